@@ -112,6 +112,8 @@ type Item struct {
 	Lagging bool
 	// DeleteAccepted reports that an earlier Delete was Done.
 	DeleteAccepted bool
+	// DeleteUnanswered reports that an earlier Delete may have been.
+	DeleteUnanswered bool
 
 	Now     time.Time
 	Since   time.Time // when this Stage began

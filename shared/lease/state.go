@@ -146,6 +146,10 @@ type Holding struct {
 	AbsentSince time.Time `json:"absent_since,omitzero"`
 	// Sends counts its creates, and then its accepted deletes.
 	Sends int `json:"sends,omitempty"`
+	// Resent is when its create was last sent again.
+	Resent time.Time `json:"resent,omitzero"`
+	// OpenDeletes counts the deletes that were sent and got no answer.
+	OpenDeletes int `json:"open_deletes,omitempty"`
 	// InFlight is until when a write whose outcome is unknown may still land. No
 	// other is sent meanwhile, since the late one would undo it or hit its successor.
 	InFlight time.Time `json:"in_flight,omitzero"`

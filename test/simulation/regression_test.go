@@ -245,3 +245,15 @@ func TestALateRunnerThatTakesAFreedNameGoesWithItsLease(t *testing.T) {
 		s.ExpectNothing()
 	})
 }
+
+func TestACreateSentTwiceLeavesNoTwinWhenAPersonDeletesTheFirst(t *testing.T) {
+	stage(t, "digitalocean_firewall", func(s scene) {
+		s.World.Inject(sandbox.Rule{Op: "POST /v2/firewalls", Fault: late})
+		s.MustUp(s.Manifest, s.options(base)...)
+		s.World.Remove(s.Expect(s.Kind, 1)[0])
+		s.Wait(15 * time.Second)
+		s.Expect(s.Kind, 1)
+		s.MustDown("a")
+		s.ExpectNothing()
+	})
+}

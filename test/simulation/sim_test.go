@@ -1,8 +1,8 @@
 package simulation
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -137,7 +137,7 @@ func (s *sim) runUntil(limit time.Time, done func() bool) {
 		}
 		next, due := limit, (*worker)(nil)
 		for _, w := range s.workers {
-			if !w.asleep && !w.next.IsZero() && w.next.Before(next) {
+			if !w.asleep() && !w.next.IsZero() && w.next.Before(next) {
 				next, due = w.next, w
 			}
 		}
@@ -166,7 +166,7 @@ func (s *sim) runUntil(limit time.Time, done func() bool) {
 func (s *sim) awake() *worker {
 	first := s.random.IntN(2)
 	for _, w := range []*worker{s.workers[first], s.workers[1-first]} {
-		if !w.asleep {
+		if !w.asleep() {
 			return w
 		}
 	}
@@ -266,7 +266,7 @@ func (s *sim) act(a action) {
 	case backup:
 		s.restoreTo = s.ledger.Backup()
 	case restore:
-		if s.restoreTo != nil && !s.workers[0].asleep && !s.workers[1].asleep {
+		if s.restoreTo != nil && !s.workers[0].asleep() && !s.workers[1].asleep() {
 			// As the operator's guide has it, the functions are stopped for this.
 			s.workers[0].stop()
 			s.workers[1].stop()
@@ -326,12 +326,13 @@ func (s *sim) status(name, id string) lease.Status {
 	}
 	if read.state == nil || read.versions[1] != stored[1].Version {
 		// Most of a state is its history, which says nothing about now.
-		var state struct {
-			lease.State
-			History struct{ json.RawMessage } `json:"history"`
+		if present, _, found := bytes.Cut(stored[1].Data, []byte(`,"history":[`)); found {
+			stored[1].Data = append(slices.Clip(present), '}')
 		}
-		_ = stored[1].Decode(&state)
-		read.state = &state.State
+		read.state = &lease.State{}
+		if err := stored[1].Decode(read.state); err != nil {
+			s.t.Fatal(err)
+		}
 	}
 	read.versions = [2]int64{stored[0].Version, stored[1].Version}
 	s.decoded[name] = read

@@ -35,8 +35,9 @@ type worker struct {
 	party string
 	skew  time.Duration
 
-	engine       *reconcile.Engine
-	dead, asleep bool
+	engine      *reconcile.Engine
+	dead        bool
+	asleepUntil time.Time
 	// next is when its engine wants a round, on the true clock.
 	next time.Time
 	// slept is how long it has been frozen since it last looked at the ledger.
@@ -96,10 +97,16 @@ func (w *worker) step() {
 
 // sleep freezes the worker where it stands, while the world goes on.
 func (w *worker) sleep(duration time.Duration) {
-	w.asleep = true
-	w.sim.lastFault = lease.Latest(w.sim.lastFault, time.Now().Add(duration))
-	w.sim.runUntil(time.Now().Add(duration), nil)
-	w.asleep, w.slept = false, w.slept+duration
+	start := time.Now()
+	// Workers share a goroutine, so one that outslept another would hold back that one's call too.
+	until := lease.Soonest(start.Add(duration), lease.Soonest(w.sim.workers[0].asleepUntil, w.sim.workers[1].asleepUntil))
+	w.asleepUntil, w.sim.lastFault = until, lease.Latest(w.sim.lastFault, until)
+	w.sim.runUntil(until, nil)
+	w.asleepUntil, w.slept = time.Time{}, w.slept+time.Since(start)
+}
+
+func (w *worker) asleep() bool {
+	return !w.asleepUntil.IsZero()
 }
 
 // mishap counts a step of one of our workers, and says what befalls it.

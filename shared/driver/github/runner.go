@@ -34,8 +34,7 @@ func (d runners) Observe(ctx context.Context, item driver.Item) driver.Result {
 		return driver.Failure(err)
 	}
 	for _, runner := range listed {
-		// A create that landed late may have taken the name once it was free.
-		byName := item.ID == "" || item.Stage == driver.Looking || item.Mark != "" && describe(item.Scope, runner).Mark == item.Mark
+		byName := item.ID == "" || item.Stage == driver.Looking
 		if idOf(runner) == item.ID || byName && strings.EqualFold(runner.GetName(), name) {
 			return report(item, runner)
 		}

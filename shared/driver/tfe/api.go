@@ -86,20 +86,6 @@ func inOrganization(name string, err error) error {
 	return err
 }
 
-// confirmAccess returns nil if the token would see a workspace in this project.
-// The service answers 404 alike for what is deleted and what is out of reach.
-func (a api) confirmAccess(ctx context.Context, organization *gotfe.Organization, projectID string) error {
-	if owner := organization.Permissions != nil && organization.Permissions.CanDestroy; owner || projectID == "" {
-		return nil
-	}
-	_, err := call(ctx, func(ctx context.Context) (*gotfe.Project, error) { return a.Projects.Read(ctx, projectID) })
-	if notFound(err) {
-		return driver.Errorf(driver.Denied, "%s cannot see the project %s, so it cannot tell whether the workspace exists; "+
-			"give its team access to that project, or use an owner's token if the project is deleted", tokenVariable, projectID)
-	}
-	return err
-}
-
 // projectID finds a project by name, or returns "".
 func (a api) projectID(ctx context.Context, organization, name string) (string, error) {
 	projects, err := allPages(ctx, func(ctx context.Context, page gotfe.ListOptions) ([]*gotfe.Project, *gotfe.Pagination, error) {

@@ -168,6 +168,7 @@ func TestA404FromLostAccessIsNotGone(t *testing.T) {
 	} {
 		for _, replyLost := range []bool{false, true} {
 			scenario(t, func(r *rig.Rig, cloud *simulated.Cloud) {
+				cloud.Settings.Owner = false
 				if replyLost {
 					r.KillOnce(opCreate, true)
 					r.StartUp(manifest())
@@ -186,8 +187,53 @@ func TestA404FromLostAccessIsNotGone(t *testing.T) {
 	}
 }
 
+func TestAWorkspaceMovedOutOfReachIsNotGone(t *testing.T) {
+	for name, before := range map[string]func(*rig.Rig, *simulated.Workspace){
+		"while it is wanted": func(*rig.Rig, *simulated.Workspace) {},
+		"after its delete was refused": func(r *rig.Rig, ws *simulated.Workspace) {
+			ws.LockedByUser = true
+			r.StartDown("pr")
+			r.Wait(time.Minute)
+			r.Restart()
+			ws.LockedByUser = false
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(r *rig.Rig, cloud *simulated.Cloud) {
+				cloud.Settings.Owner, cloud.Settings.HiddenProjects = false, []string{"previews"}
+				r.MustUp(manifest())
+				before(r, cloud.Workspaces[0])
+				cloud.Workspaces[0].Project = simulated.ProjectID("previews")
+				r.StartDown("pr")
+				r.Wait(time.Minute)
+				expectHeldUp(r, "moved out of its reach")
+				cloud.Settings.Owner = true
+				expectGoneUnaided(r)
+			})
+		})
+	}
+}
+
+func TestATeamsTokenBelievesThe404AfterADeleteWhoseReplyWasLost(t *testing.T) {
+	for _, lose := range []func(*rig.Rig){
+		func(r *rig.Rig) { r.KillOnce(opSafeDelete, true) },
+		func(r *rig.Rig) {
+			r.World.Inject(sandbox.Rule{Op: opSafeDelete, Fault: sandbox.Fault{Drop: true, Effect: true}})
+		},
+	} {
+		scenario(t, func(r *rig.Rig, cloud *simulated.Cloud) {
+			cloud.Settings.Owner = false
+			r.MustUp(manifest())
+			lose(r)
+			r.StartDown("pr")
+			expectGoneUnaided(r)
+		})
+	}
+}
+
 func TestAnOwnersTokenFinishesALeaseWhoseProjectWasDeleted(t *testing.T) {
 	scenario(t, func(r *rig.Rig, cloud *simulated.Cloud) {
+		cloud.Settings.Owner = false
 		r.MustUp(manifest("project_name: previews"))
 		cloud.Workspaces, cloud.Settings.Projects = nil, nil
 		if status := r.Down("pr"); !status.Stuck {

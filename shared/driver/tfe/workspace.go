@@ -97,33 +97,6 @@ func (w workspaces) find(ctx context.Context, item driver.Item) (*gotfe.Workspac
 	return workspace, err
 }
 
-// absent judges a 404.
-func (w workspaces) absent(ctx context.Context, item driver.Item, spec *workspaceSpec, notes memo) driver.Result {
-	if item.DeleteAccepted {
-		return driver.Found()
-	}
-	if spec != nil && item.Stage == driver.Looking {
-		// Noted before the create, whose reply may never say where the workspace went.
-		wanted, err := w.resolveProject(ctx, spec)
-		if err != nil {
-			return driver.Failure(err)
-		}
-		notes.Project = wanted
-	}
-	organization, err := w.organization(ctx, item.Scope)
-	if err != nil {
-		return driver.Failure(err)
-	}
-	project := notes.Project
-	if sent := item.Stage != driver.Looking && item.ID == ""; sent && project == "" && organization.DefaultProject != nil {
-		project = organization.DefaultProject.ID
-	}
-	if err := w.confirmAccess(ctx, organization, project); err != nil {
-		return driver.Failure(err)
-	}
-	return driver.Result{Absent: true, Memo: notes}
-}
-
 // tags reads the workspace's own tags. One inherited from its project proves nothing about it.
 func (w workspaces) tags(ctx context.Context, id string) (map[string]string, error) {
 	bindings, err := call(ctx, func(ctx context.Context) ([]*gotfe.TagBinding, error) { return w.Workspaces.ListTagBindings(ctx, id) })

@@ -234,6 +234,7 @@ func TestAnothersWorkspaceFailsOnceAndIsAdoptedOnOneWord(t *testing.T) {
 
 func TestANameHeldOutOfSightFailsWithoutEndlessCreates(t *testing.T) {
 	scenario(t, func(r *rig.Rig, cloud *simulated.Cloud) {
+		cloud.Settings.Owner = false
 		cloud.AddWorkspace("acme", "web").Project = simulated.ProjectID("previews")
 		cloud.Settings.HiddenProjects = []string{"previews"}
 		if status := r.Up(manifest()); status.Request.State != lease.RequestFailed || !strings.Contains(status.Request.Reason, "cannot see") {

@@ -162,7 +162,7 @@ func ItemOf(kind *driver.Kind, h *lease.Holding, now time.Time) driver.Item {
 		Ref: h.Ref, Stage: driver.Holding, Mark: h.Mark, Memo: h.Memo, Owned: h.Owned(), Answered: h.Answered, Now: now, Since: h.Since,
 	}
 	if !h.Wanted() {
-		item.Stage, item.DeleteAccepted = driver.Leaving, h.Sends > 0
+		item.Stage, item.DeleteAccepted, item.DeleteUnanswered = driver.Leaving, h.Sends > 0, h.OpenDeletes > 0
 	}
 	if kind.Spec != nil {
 		item.Local = kind.NewSpec()

@@ -182,7 +182,7 @@ func (l *Lease) resend(s *spec, h *lease.Holding, read *Read) {
 	}
 	// While the object holds its name, the first send makes no twin if it lands late.
 	l.launch(h)
-	h.Sends, h.AbsentSince = h.Sends+1, time.Time{}
+	h.Sends, h.Resent, h.AbsentSince = h.Sends+1, l.now, time.Time{}
 	item := l.item(h)
 	item.Spec = s.Spec
 	l.call(Create, h, item).spec = s

@@ -18,7 +18,7 @@ func (l *Lease) Record(now time.Time) {
 				l.Dirty = true
 			}
 			l.pollAt[h] = firstPoll(now)
-			if class, _ := driver.ClassOf(result.Err); call.Verb != Create && !h.InFlight.IsZero() && (result.Err == nil || class != driver.Unknown) {
+			if call.Verb != Create && !h.InFlight.IsZero() && answered(result) {
 				h.InFlight, l.Dirty = time.Time{}, true
 			}
 			switch call.Verb {
@@ -37,6 +37,12 @@ func (l *Lease) Record(now time.Time) {
 			}
 		}
 	}
+}
+
+// answered reports whether a write's outcome is known.
+func answered(result driver.Result) bool {
+	class, _ := driver.ClassOf(result.Err)
+	return result.Err == nil || class != driver.Unknown
 }
 
 // Receipts are notices of the objects that this round has made, for the next
@@ -109,6 +115,10 @@ func (l *Lease) recordUpdate(h *lease.Holding, call *Call, result driver.Result)
 
 func (l *Lease) recordDelete(h *lease.Holding, result driver.Result) {
 	h.Logged = true
+	if answered(result) {
+		// An accepted delete says all that an open one would, so it needs no write.
+		h.OpenDeletes, l.Dirty = h.OpenDeletes-1, l.Dirty || !result.Done
+	}
 	if result.Err != nil {
 		l.stumble(h, result.Err)
 		return

@@ -64,7 +64,20 @@ func (l *Lease) retire(h *lease.Holding, reason string) {
 		l.State.Retired = l.State.Retired[max(0, len(l.State.Retired)-mostRetired):]
 	}
 	l.note(lease.EventResource, h.Resource, lease.ResourceGone, reason)
+	if !h.Resent.IsZero() && h.ID != "" && h.Owned() {
+		l.seekTwin(h)
+	}
 	l.drop(h)
+}
+
+// seekTwin has a holding's mark looked for once more. Its create was sent twice,
+// and if someone deleted the object between the two, each of them made one.
+func (l *Lease) seekTwin(h *lease.Holding) {
+	l.State.Holdings = append(l.State.Holdings, &lease.Holding{
+		Seat: l.rules.Token(seatWidth), Resource: h.Resource, Kind: h.Kind, Account: h.Account, Ref: lease.Ref{Scope: h.Scope, Name: h.Name},
+		Mark: h.Mark, Attempt: h.Attempt, Tenure: lease.Created, Step: lease.Leaving, Local: h.Local, Memo: h.Memo, Ties: h.Ties,
+		Since: l.now, AbsentSince: h.Resent, Stray: true, Cause: "a twin from a create that was sent again",
+	})
 }
 
 // letGo ends a holding and leaves its object, with its mark and helpers, as it is.
@@ -152,6 +165,7 @@ func (l *Lease) remove(h *lease.Holding) {
 		l.launch(h)
 	}
 	call := l.call(Delete, h, l.item(h))
+	h.OpenDeletes, l.Dirty = h.OpenDeletes+1, true
 	call.Object = *object
 	if !h.Logged || !h.Accepted.IsZero() {
 		call.Deletion = &Deletion{

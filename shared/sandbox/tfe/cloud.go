@@ -25,6 +25,7 @@ type Settings struct {
 	Owner             bool `json:"owner"`
 	OrganizationToken bool `json:"organization_token"`
 	// These names, and all within them, answer 404 as they do once access is lost.
+	// No project is hidden from an owner.
 	HiddenOrganizations []string `json:"hidden_organizations"`
 	HiddenProjects      []string `json:"hidden_projects"`
 
@@ -55,7 +56,7 @@ type Cloud struct {
 func New(world *sandbox.World) *Cloud {
 	return &Cloud{world: world, Settings: Settings{
 		Projects: []string{"previews"}, AgentPools: []string{"ci-agents-large", "ci-agents"},
-		DestroyOutcome: statusApplied, RunTime: sandbox.Duration(500 * time.Millisecond),
+		Owner: true, DestroyOutcome: statusApplied, RunTime: sandbox.Duration(500 * time.Millisecond),
 		CallsPerSecond: 30, RunListsPerMinute: 30,
 	}}
 }

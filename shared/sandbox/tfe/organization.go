@@ -57,7 +57,7 @@ func (c *Cloud) renderOrganization(name string) resource {
 	return resource{
 		ID: name, Type: "organizations",
 		Attributes: map[string]any{"name": name, "permissions": map[string]bool{
-			"can-update": c.Settings.Owner, "can-destroy": c.Settings.Owner, "can-create-workspace": true,
+			"can-update": c.Settings.Owner, "can-destroy": c.Settings.Owner, "can-create-project": c.Settings.Owner, "can-create-workspace": true,
 		}},
 		Relationships: map[string]relation{"default-project": related("projects", ProjectID(DefaultProject))},
 	}
