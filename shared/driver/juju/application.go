@@ -61,7 +61,7 @@ func (a *deployed) size() int {
 
 func (d applications) List(ctx context.Context, owner lease.Owner, _ string) ([]driver.Object, error) {
 	return d.inEachModel(ctx, func(model modelInfo) ([]driver.Object, error) {
-		labels, err := d.view(ctx, model.UUID).labels()
+		labels, err := d.view(ctx, driver.Item{Ref: lease.Ref{Scope: model.UUID}}).labels()
 		var objects []driver.Object
 		for _, name := range slices.Sorted(maps.Keys(labels)) {
 			if found := labels[name]; found.mark.Owner() == owner {
@@ -84,11 +84,7 @@ func newApplication(uuid, name string, found label) driver.Object {
 }
 
 func (d applications) Observe(ctx context.Context, item driver.Item) driver.Result {
-	return d.ObserveAll(ctx, []driver.Item{item})[0]
-}
-
-func (d applications) ObserveAll(ctx context.Context, items []driver.Item) []driver.Result {
-	return d.observeAll(ctx, items, d.observe)
+	return d.observeIn(ctx, item, d.observe)
 }
 
 func (d applications) observe(ctx context.Context, v *view, item driver.Item) (driver.Result, error) {

@@ -26,7 +26,7 @@ type deployment struct {
 
 func (d applications) Create(ctx context.Context, item driver.Item) driver.Result {
 	spec := item.Spec.(*applicationSpec)
-	name, err := realName(d.view(ctx, item.Scope), item, spec)
+	name, err := realName(d.view(ctx, item), item, spec)
 	if err == nil {
 		err = d.deploy(ctx, item.Scope, name, spec)
 	}

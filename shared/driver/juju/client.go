@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/sublet/sublet/shared/driver"
 )
 
@@ -19,9 +21,8 @@ const (
 	connectTimeout = 10 * time.Second
 	// socketLife retires a socket before the controller misses its pings.
 	socketLife = time.Minute
-	// mostCalls may be under way at once, and mostIdle sockets are kept.
-	mostCalls = 8
-	mostIdle  = 32
+	// mostIdle keeps a socket for each call that the engine can have under way.
+	mostIdle = 64
 
 	oldestVersion = "3.6.0"
 )
@@ -32,7 +33,7 @@ type client struct {
 	user, password string
 	authority      string
 	http           *http.Client
-	slots          chan struct{}
+	reading        singleflight.Group
 	// next counts the addresses that have failed, and so picks the one to try first.
 	next atomic.Int64
 
@@ -71,12 +72,6 @@ func (c *client) greet(ctx context.Context) error {
 // call makes one call to a model, or to the controller if model is empty. It is
 // never re-sent: after a broken socket, the next call connects again.
 func (c *client) call(ctx context.Context, model, op string, params, response any) error {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-time.After(time.Second): // so that no write is sent long after its claim was checked
-		return driver.Errorf(driver.Throttled, "waiting for earlier calls to Juju")
-	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	s := c.take(model)

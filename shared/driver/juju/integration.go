@@ -110,11 +110,7 @@ func (r relation) is(handle string) bool {
 }
 
 func (d integrations) Observe(ctx context.Context, item driver.Item) driver.Result {
-	return d.ObserveAll(ctx, []driver.Item{item})[0]
-}
-
-func (d integrations) ObserveAll(ctx context.Context, items []driver.Item) []driver.Result {
-	return d.observeAll(ctx, items, observeIntegration)
+	return d.observeIn(ctx, item, observeIntegration)
 }
 
 func observeIntegration(_ context.Context, v *view, item driver.Item) (driver.Result, error) {

@@ -98,7 +98,6 @@ func newClient(env driver.Env) (*client, error) {
 		user:      strings.TrimSuffix(strings.TrimSpace(env.Getenv(userVariable)), "@local"),
 		password:  env.Getenv(passwordVariable),
 		authority: env.Getenv(caVariable),
-		slots:     make(chan struct{}, mostCalls),
 		http: &http.Client{
 			Transport: &http.Transport{DialContext: env.Dial, TLSClientConfig: trust, TLSHandshakeTimeout: connectTimeout, DisableKeepAlives: true},
 			CheckRedirect: func(*http.Request, []*http.Request) error {

@@ -2,9 +2,12 @@ package juju
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/sublet/sublet/shared/driver"
 	"github.com/sublet/sublet/shared/lease"
@@ -16,8 +19,7 @@ const (
 	nameAnnotation = "sublet-name"
 )
 
-// view is one look at a model, shared by the items in it. Each part is read
-// once, if it is needed.
+// view is one look at a model. Each part is read once, if it is needed.
 type view struct {
 	uuid  string
 	state func() (*fullStatus, error)
@@ -33,11 +35,17 @@ type label struct {
 	name string
 }
 
-func (c *client) view(ctx context.Context, uuid string) *view {
+// view looks at the item's model. Items of one lease and one moment share the
+// calls that are under way; any other might get an answer from before its last write.
+func (c *client) view(ctx context.Context, item driver.Item) *view {
+	uuid := item.Scope
+	key := fmt.Sprintf("%s %s %d", uuid, item.Mark.Key(), item.Now.UnixNano())
 	v := &view{uuid: uuid}
-	v.state = sync.OnceValues(func() (*fullStatus, error) { return c.fullStatus(ctx, uuid) })
+	v.state = sync.OnceValues(func() (*fullStatus, error) {
+		return share(&c.reading, key+" status", func() (*fullStatus, error) { return c.fullStatus(ctx, uuid) })
+	})
 	v.mark = sync.OnceValues(func() (lease.Mark, error) {
-		config, err := c.modelSettings(ctx, uuid)
+		config, err := share(&c.reading, key+" settings", func() (settings, error) { return c.modelSettings(ctx, uuid) })
 		return config.mark(), err
 	})
 	v.labels = sync.OnceValues(func() (map[string]label, error) {
@@ -45,9 +53,15 @@ func (c *client) view(ctx context.Context, uuid string) *view {
 		if err != nil || len(state.Applications) == 0 {
 			return nil, err
 		}
-		return c.labels(ctx, uuid, slices.Sorted(maps.Keys(state.Applications)))
+		names := slices.Sorted(maps.Keys(state.Applications))
+		return share(&c.reading, fmt.Sprint(key, names), func() (map[string]label, error) { return c.labels(ctx, uuid, names) })
 	})
 	return v
+}
+
+func share[T any](group *singleflight.Group, key string, read func() (T, error)) (T, error) {
+	value, err, _ := group.Do(key, func() (any, error) { return read() })
+	return value.(T), err
 }
 
 // labels leaves out an application that has gone since its name was read.
@@ -75,23 +89,14 @@ func (v *view) leased(item driver.Item) (bool, error) {
 	return ofLease(mark, item), err
 }
 
-// observeAll observes items that live in models, looking at each model once.
-func (c *client) observeAll(ctx context.Context, items []driver.Item, observe func(context.Context, *view, driver.Item) (driver.Result, error)) []driver.Result {
-	views, failed := map[string]*view{}, map[string]driver.Result{}
-	results := make([]driver.Result, len(items))
-	for i, item := range items {
-		if views[item.Scope] == nil {
-			views[item.Scope] = c.view(ctx, item.Scope)
-		}
-		var err error
-		if results[i], err = observe(ctx, views[item.Scope], item); err == nil {
-			continue
-		}
-		if _, judged := failed[item.Scope]; !judged {
-			// A delete accepted for the item says nothing of access to its model.
-			failed[item.Scope] = c.afterFailure(ctx, item.Scope, err, false)
-		}
-		results[i] = failed[item.Scope]
+// observeIn observes an item that lives in a model. Its kinds are no
+// driver.BatchObserver: no call answers for two models, so in a batch every lease
+// would wait for the reads of all the others.
+func (c *client) observeIn(ctx context.Context, item driver.Item, observe func(context.Context, *view, driver.Item) (driver.Result, error)) driver.Result {
+	result, err := observe(ctx, c.view(ctx, item), item)
+	if err != nil {
+		// A delete accepted for the item says nothing of access to its model.
+		return c.afterFailure(ctx, item.Scope, err, false)
 	}
-	return results
+	return result
 }
