@@ -86,7 +86,8 @@ func newClient(env driver.Env) (*client, error) {
 		}
 		addresses = append(addresses, address)
 	}
-	trust := &tls.Config{}
+	// Each model needs connections of its own, which resume the first one's session.
+	trust := &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(len(addresses))}
 	if authority := env.Getenv(caVariable); authority != "" {
 		trust.RootCAs, trust.ServerName = x509.NewCertPool(), serverName
 		if !trust.RootCAs.AppendCertsFromPEM([]byte(authority)) {

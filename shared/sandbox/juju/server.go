@@ -30,9 +30,8 @@ func (c *Cloud) Serve(listener net.Listener) {
 	mux.HandleFunc("GET /api", c.accept)
 	mux.HandleFunc("GET /model/{uuid}/api", c.accept)
 	config := &tls.Config{
-		Certificates:           []tls.Certificate{identity().server},
-		CurvePreferences:       []tls.CurveID{tls.X25519},
-		SessionTicketsDisabled: true,
+		Certificates:     []tls.Certificate{identity().server},
+		CurvePreferences: []tls.CurveID{tls.X25519},
 	}
 	for {
 		conn, err := listener.Accept()
