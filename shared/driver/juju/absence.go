@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sublet/sublet/shared/driver"
-	"github.com/sublet/sublet/shared/lease"
 )
 
 // modelGone tells, after a read of a model failed with cause, whether the model
@@ -56,9 +55,4 @@ func (c *client) afterFailure(ctx context.Context, uuid string, cause error, del
 // outcome made. It must be neither deleted nor forgotten.
 func unproved(item driver.Item, object driver.Object) bool {
 	return item.Stage != driver.Looking && item.ID == "" && object.Mark == ""
-}
-
-// ofLease reports whether a mark is from the same installation and lease as the item's.
-func ofLease(mark lease.Mark, item driver.Item) bool {
-	return mark.SameLease(item.Mark)
 }

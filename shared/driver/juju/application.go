@@ -120,45 +120,6 @@ func (d applications) observe(ctx context.Context, v *view, item driver.Item) (d
 	return result, nil
 }
 
-// candidates lists the real names that the item's application may have.
-func candidates(v *view, item driver.Item) ([]string, error) {
-	if item.ID != "" {
-		return []string{item.ID}, nil
-	}
-	labels, err := v.labels()
-	if err != nil {
-		return nil, err
-	}
-	name := item.Name
-	if spec, ok := item.Spec.(*applicationSpec); ok {
-		if name, err = realName(v, item, spec); err != nil {
-			return nil, err
-		}
-	}
-	names := []string{name, uniqueName(item)}
-	for other, found := range labels {
-		if found.name == item.Name && ofLease(found.mark, item) {
-			names = append(names, other)
-		}
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		_, exists := labels[name]
-		return !exists
-	}), nil
-}
-
-func realName(v *view, item driver.Item, spec *applicationSpec) (string, error) {
-	if spec.Name != "" {
-		return spec.Name, nil
-	}
-	leased, err := v.leased(item)
-	if leased {
-		return item.Name, nil
-	}
-	return uniqueName(item), err
-}
-
 // info returns nil if the model has no such application.
 func (d applications) info(ctx context.Context, uuid, name string) (*applicationInfo, error) {
 	if !applicationNamePattern.MatchString(name) {
@@ -197,32 +158,6 @@ func (d applications) read(ctx context.Context, v *view, name string) (*deployed
 	}
 	app.applicationInfo = *info
 	return app, nil
-}
-
-// identify gives an application's label, which may be implied while the
-// annotations are still to be written.
-func identify(v *view, item driver.Item, name string, memo *applicationMemo) (found label, implied bool, err error) {
-	labels, err := v.labels()
-	found, exists := labels[name]
-	switch {
-	case err != nil:
-		return label{}, false, err
-	case !exists:
-		return label{}, false, driver.Errorf(driver.Blocked, "application %s went while it was being read", name)
-	case found.mark != "":
-		memo.Unlabelled = ""
-		return found, false, nil
-	case item.Stage == driver.Looking || !item.Owned:
-		return label{}, false, nil
-	}
-	implied = name == uniqueName(item) || name == item.ID && memo.Unlabelled == item.Mark
-	if !implied {
-		implied, err = v.leased(item)
-	}
-	if implied {
-		found = label{item.Mark, item.Name}
-	}
-	return found, implied, err
 }
 
 var revisionPattern = regexp.MustCompile(`-(\d+)$`)

@@ -111,7 +111,3 @@ func (s *applicationSpec) Uses() []driver.Use {
 	}
 	return uses
 }
-
-// uniqueName is the default name in a model that is not the lease's. The x is
-// there because an attempt can be all digits.
-func uniqueName(item driver.Item) string { return item.Name + "-x" + item.Mark.Attempt() }

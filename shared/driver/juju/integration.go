@@ -160,7 +160,7 @@ func (r relation) mark(v *view, item driver.Item) (lease.Mark, error) {
 		var labels map[string]label
 		labels, err = v.labels()
 		for _, side := range r.Ends {
-			leased = leased || ofLease(labels[side.Application].mark, item)
+			leased = leased || labels[side.Application].mark.SameLease(item.Mark)
 		}
 	}
 	if !leased {

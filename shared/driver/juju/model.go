@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/sublet/sublet/shared/driver"
@@ -41,9 +39,6 @@ type readModel struct {
 	modelInfo
 	config settings
 }
-
-// Destroying the controller's own model would destroy the controller.
-var errControllerModel = driver.Errorf(driver.Invalid, "this is the controller's own model, which Sublet never changes or destroys; set if_exists to use")
 
 func (m modelInfo) owner() string {
 	return cmp.Or(m.Qualifier, strings.TrimPrefix(m.OwnerTag, "user-"))
@@ -192,14 +187,6 @@ func (d models) drift(ctx context.Context, spec *modelSpec, info modelInfo, conf
 	}), nil
 }
 
-// overrides reports whether an optional value is set, and is not the actual one.
-func overrides(wanted, actual string) bool { return wanted != "" && wanted != actual }
-
-func differing(fields map[string]bool) []string {
-	maps.DeleteFunc(fields, func(_ string, differs bool) bool { return !differs })
-	return slices.Sorted(maps.Keys(fields))
-}
-
 func (d models) object(info modelInfo, mark lease.Mark) driver.Object {
 	object := driver.Object{
 		Ref: lease.Ref{Name: info.Name, ID: info.UUID}, Mark: mark, Phase: lease.Ready,
@@ -216,103 +203,4 @@ func (d models) object(info modelInfo, mark lease.Mark) driver.Object {
 		object.Phase, object.Reason = lease.Pending, "the model is "+info.Status.String()
 	}
 	return object
-}
-
-func (d models) credentialTag(spec *modelSpec) string {
-	if spec.Credential == "" {
-		return ""
-	}
-	escape := strings.NewReplacer("_", "%5f").Replace // an underscore separates the parts
-	return "cloudcred-" + escape(spec.Cloud.Name) + "_" + escape(d.user) + "_" + escape(spec.Credential)
-}
-
-func markText(mark lease.Mark) string { return "Leased by Sublet: " + string(mark) }
-
-func (d models) Create(ctx context.Context, item driver.Item) driver.Result {
-	spec := item.Spec.(*modelSpec)
-	params := struct {
-		Name       string            `json:"name"`
-		OwnerTag   string            `json:"owner-tag,omitempty"`
-		Qualifier  string            `json:"qualifier,omitempty"`
-		CloudTag   string            `json:"cloud-tag,omitempty"`
-		Region     string            `json:"region,omitempty"`
-		Credential string            `json:"credential,omitempty"`
-		Config     map[string]string `json:"config"`
-	}{Name: spec.Name, Region: spec.Cloud.Region, Credential: d.credentialTag(spec), Config: map[string]string{}}
-	maps.Copy(params.Config, spec.Config)
-	params.Config[markSetting] = markText(item.Mark)
-	if d.qualifiers {
-		params.Qualifier = d.user
-	} else {
-		params.OwnerTag = "user-" + d.user
-	}
-	if spec.Cloud.Name != "" {
-		params.CloudTag = "cloud-" + spec.Cloud.Name
-	}
-	var info modelInfo
-	if err := d.call(ctx, "", "ModelManager.CreateModel", params, &info); err != nil {
-		return driver.Failure(err)
-	}
-	if !uuidPattern.MatchString(info.UUID) {
-		return driver.Failure(errors.New("ModelManager.CreateModel answered with no model"))
-	}
-	// Never Done: a read must show that the controller has kept the mark. The
-	// constraints, which this call cannot carry, then show as drift.
-	return driver.Found(d.object(info, item.Mark))
-}
-
-func (d models) Update(ctx context.Context, item driver.Item, object driver.Object) driver.Result {
-	model, _ := object.Raw.(readModel)
-	if model.IsController {
-		return driver.Failure(errControllerModel)
-	}
-	spec, _ := item.Spec.(*modelSpec)
-	memo := driver.MemoOf[modelMemo](item)
-	if slices.Contains(item.Changed, driver.FieldMark) {
-		if err := d.set(ctx, object.ID, map[string]string{markSetting: markText(item.Mark)}); err != nil {
-			return driver.Failure(err)
-		}
-	}
-	if slices.Contains(item.Changed, "constraints") {
-		params := map[string]constraints{"constraints": constraintsIn(spec.Constraints)}
-		if err := d.call(ctx, object.ID, "ModelConfig.SetModelConstraints", params, nil); err != nil {
-			return driver.Failure(err)
-		}
-	}
-	if slices.Contains(item.Changed, "config") {
-		if dropped := model.config.dropped(spec.Config, memo.Keys); len(dropped) > 0 {
-			if err := d.call(ctx, object.ID, "ModelConfig.ModelUnset", map[string][]string{"keys": dropped}, nil); err != nil {
-				return driver.Failure(err)
-			}
-		}
-		if err := d.set(ctx, object.ID, spec.Config); err != nil {
-			return driver.Failure(err)
-		}
-		memo.Keys = keysOf(spec.Config)
-	}
-	return driver.Result{Done: true, Memo: memo}
-}
-
-func (d models) set(ctx context.Context, uuid string, config map[string]string) error {
-	if len(config) == 0 {
-		return nil
-	}
-	return d.call(ctx, uuid, "ModelConfig.ModelSet", map[string]map[string]string{"config": config}, nil)
-}
-
-func (d models) Delete(ctx context.Context, _ driver.Item, object driver.Object) driver.Result {
-	if units, ok := object.Raw.(failedUnits); ok {
-		return driver.Result{Err: d.skipFailedHooks(ctx, object.ID, units)}
-	}
-	if model, _ := object.Raw.(readModel); model.IsController {
-		return driver.Failure(errControllerModel)
-	}
-	err := change(ctx, d.client, "", "ModelManager.DestroyModels", "models", struct {
-		Tag            string `json:"model-tag"`
-		DestroyStorage bool   `json:"destroy-storage"`
-	}{"model-" + object.ID, true})
-	if hasCode(err, codeUnauthorized) && d.modelGone(ctx, object.ID, err, false) {
-		err = driver.Errorf(driver.Missing, "the controller has no model %s", object.ID)
-	}
-	return driver.Finished(err)
 }

@@ -86,7 +86,7 @@ func (c *client) labels(ctx context.Context, uuid string, names []string) (map[s
 // such a model goes with it, so its mark is proof enough for them.
 func (v *view) leased(item driver.Item) (bool, error) {
 	mark, err := v.mark()
-	return ofLease(mark, item), err
+	return mark.SameLease(item.Mark), err
 }
 
 // observeIn observes an item that lives in a model. Its kinds are no

@@ -54,3 +54,11 @@ func keysOf(config map[string]string, others ...string) []string {
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
+
+// overrides reports whether an optional value is set, and is not the actual one.
+func overrides(wanted, actual string) bool { return wanted != "" && wanted != actual }
+
+func differing(fields map[string]bool) []string {
+	maps.DeleteFunc(fields, func(_ string, differs bool) bool { return !differs })
+	return slices.Sorted(maps.Keys(fields))
+}
