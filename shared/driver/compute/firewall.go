@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	gce "google.golang.org/api/compute/v1"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/sublet/sublet/shared/driver/gcp"
 	"github.com/sublet/sublet/shared/lease"
 )
-
-// markPrefix starts the last word of a marked description.
-const markPrefix = "sublet:"
 
 type firewalls struct{ collection }
 
@@ -51,28 +47,9 @@ func describeFirewall(at place, rule *gce.Firewall) driver.Object {
 	ref := lease.Ref{Scope: at.project, Name: rule.Name, ID: strconv.FormatUint(rule.Id, 10)}
 	_, sealed := splitDescription(rule.Description)
 	return driver.Object{
-		Ref: ref, Mark: unseal(sealed, ref), Created: timeOf(rule.CreationTimestamp), Phase: lease.Ready, Raw: rule,
+		Ref: ref, Mark: unseal(sealed, ref), Created: gcp.TimeOf(rule.CreationTimestamp), Phase: lease.Ready, Raw: rule,
 		Outputs: FirewallOutputs{ID: ref.ID, Name: rule.Name, Project: at.project, SelfLink: rule.SelfLink},
 	}
-}
-
-func splitDescription(description string) (text, sealed string) {
-	start := strings.LastIndex(description, " ") + 1
-	sealed, ok := strings.CutPrefix(description[start:], markPrefix)
-	if !ok || lease.FindMark(sealed) == "" {
-		return description, ""
-	}
-	return description[:max(start-1, 0)], sealed
-}
-
-func joinDescription(text, sealed string) string {
-	switch {
-	case sealed == "":
-		return text
-	case text == "":
-		return markPrefix + sealed
-	}
-	return text + " " + markPrefix + sealed
 }
 
 // A rule can be read before it is in force, and has no status to say so.

@@ -68,7 +68,7 @@ func describeInstance(at place, vm *gce.Instance) driver.Object {
 		}
 	}
 	object := driver.Object{
-		Ref: ref, Mark: unseal(vm.Labels[gcp.MarkLabel], ref), Created: timeOf(vm.CreationTimestamp),
+		Ref: ref, Mark: unseal(vm.Labels[gcp.MarkLabel], ref), Created: gcp.TimeOf(vm.CreationTimestamp),
 		Phase: lease.Pending, Outputs: outputs, Raw: vm,
 	}
 	switch {
@@ -163,8 +163,4 @@ func (d *instances) List(ctx context.Context, owner lease.Owner, project string)
 		return nil, fmt.Errorf("the list of VMs in project %s lacks %s, which cannot be reached", project, strings.Join(asSet(unreachable), ", "))
 	}
 	return ownedBy(owner, objects), nil
-}
-
-func ownedBy(owner lease.Owner, objects []driver.Object) []driver.Object {
-	return slices.DeleteFunc(objects, func(object driver.Object) bool { return object.Mark.Owner() != owner })
 }

@@ -12,7 +12,6 @@ import (
 	gce "google.golang.org/api/compute/v1"
 
 	"github.com/sublet/sublet/shared/driver"
-	"github.com/sublet/sublet/shared/driver/gcp"
 	"github.com/sublet/sublet/shared/lease"
 )
 
@@ -146,12 +145,6 @@ func metadataItems(metadata map[string]string) []*gce.MetadataItems {
 		items = append(items, &gce.MetadataItems{Key: key, Value: new(metadata[key])})
 	}
 	return items
-}
-
-func markedLabels(labels map[string]string, mark lease.Mark, ref lease.Ref) map[string]string {
-	marked := gcp.Marked(labels, mark)
-	marked[gcp.MarkLabel] = seal(mark, ref)
-	return marked
 }
 
 // stamp adds what comes from the lease to a request.

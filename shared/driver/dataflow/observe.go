@@ -114,7 +114,7 @@ func (j jobs) observeName(ctx context.Context, item driver.Item) driver.Result {
 	}
 	var objects []driver.Object
 	for _, summary := range listed {
-		if created := timeOf(summary.CreateTime); finished(summary) && item.Stage == driver.Looking {
+		if created := gcp.TimeOf(summary.CreateTime); finished(summary) && item.Stage == driver.Looking {
 			notes.Earlier = later(notes.Earlier, created)
 			continue
 		} else if finished(summary) && !created.IsZero() && created.Before(notes.Earlier) {
@@ -163,11 +163,6 @@ func (j jobs) List(ctx context.Context, owner lease.Owner, project string) ([]dr
 		}
 	}
 	return objects, nil
-}
-
-func timeOf(text string) time.Time {
-	parsed, _ := time.Parse(time.RFC3339Nano, text) // zero if the service does not say
-	return parsed
 }
 
 func later(a, b time.Time) time.Time {

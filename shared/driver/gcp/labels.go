@@ -6,12 +6,11 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sublet/sublet/shared/text"
-
 	"github.com/google/uuid"
 
 	"github.com/sublet/sublet/shared/driver"
 	"github.com/sublet/sublet/shared/lease"
+	"github.com/sublet/sublet/shared/text"
 )
 
 // The labels that say whose an object is. Only MarkLabel is proof: OwnerLabel

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sublet/sublet/shared/text"
-
 	"github.com/sublet/sublet/shared/driver"
 	"github.com/sublet/sublet/shared/lease"
+	"github.com/sublet/sublet/shared/text"
 )
 
 var runnerKind = &driver.Kind{

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sublet/sublet/shared/text"
-
 	"github.com/sublet/sublet/shared/sandbox"
+	"github.com/sublet/sublet/shared/text"
 )
 
 // Launch is a request for a job.
