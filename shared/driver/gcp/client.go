@@ -98,8 +98,12 @@ func (c classifiedTokens) Token() (*oauth2.Token, error) {
 		return token, nil
 	}
 	class := driver.Blocked
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode < http.StatusInternalServerError {
-		class = driver.Denied
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		switch driver.ClassOfStatus(refusal.Response.StatusCode) {
+		case driver.Unknown, driver.Throttled: // neither says anything of the credentials
+		default:
+			class = driver.Denied
+		}
 	}
 	return nil, driver.Errorf(class, "getting a Google access token: %w; %s", err, credentialsHint)
 }

@@ -50,32 +50,42 @@ func (r roundTrip) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func unset(string) string { return "" }
 
-func TestDefaultCredentialsAreUsedWithoutAToken(t *testing.T) {
+// callWithDefaultCredentials returns the Authorization header that the service saw.
+func callWithDefaultCredentials(t *testing.T, tokenStatus int) (authorization string, err error) {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "credentials.json")
 	if err := os.WriteFile(file, []byte(`{"type":"authorized_user","refresh_token":"r","token_uri":"http://127.0.0.1/token"}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv(gcp.CredentialsVariable, file)
-	for tokenStatus, want := range map[int]string{200: "Bearer fresh", 400: fmt.Sprint(driver.Denied), 503: fmt.Sprint(driver.Blocked)} {
-		var got string
-		client, err := gcp.API{}.Connect(t.Context(), driver.Env{Getenv: unset, Transport: roundTrip(func(r *http.Request) (int, string) {
-			if r.URL.Path == "/token" {
-				return tokenStatus, `{"access_token":"fresh"}`
-			}
-			got = r.Header.Get("Authorization")
-			return http.StatusOK, ""
-		})})
-		if err != nil {
-			t.Fatal(err)
+	client, err := gcp.API{}.Connect(t.Context(), driver.Env{Getenv: unset, Transport: roundTrip(func(r *http.Request) (int, string) {
+		if r.URL.Path == "/token" {
+			return tokenStatus, `{"access_token":"fresh"}`
 		}
-		if response, err := client.HTTP.Get("http://127.0.0.1/call"); err == nil {
-			_ = response.Body.Close()
-		} else {
-			class, _ := driver.ClassOf(gcp.Classify(err))
-			got += fmt.Sprint(class)
-		}
-		if got != want {
-			t.Errorf("with %d for the token: got %q, want %q", tokenStatus, got, want)
+		authorization = r.Header.Get("Authorization")
+		return http.StatusOK, ""
+	})})
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := client.HTTP.Get("http://127.0.0.1/call")
+	if err == nil {
+		_ = response.Body.Close()
+	}
+	return authorization, gcp.Classify(err)
+}
+
+func TestDefaultCredentialsAreUsedWithoutAToken(t *testing.T) {
+	if authorization, err := callWithDefaultCredentials(t, http.StatusOK); authorization != "Bearer fresh" || err != nil {
+		t.Errorf("got %q, %v", authorization, err)
+	}
+}
+
+func TestABusyTokenServiceIsNotARefusalOfTheCredentials(t *testing.T) {
+	for status, want := range map[int]driver.Class{400: driver.Denied, 401: driver.Denied, 408: driver.Blocked, 429: driver.Blocked, 503: driver.Blocked} {
+		authorization, err := callWithDefaultCredentials(t, status)
+		if class, _ := driver.ClassOf(err); class != want || authorization != "" {
+			t.Errorf("with %d for the token: sent %q, class %d, want %d: %v", status, authorization, class, want, err)
 		}
 	}
 }
