@@ -19,7 +19,7 @@ var reservedIPKind = &driver.Kind{
 		"An address cannot be named or tagged, so Sublet reserves it inside a project of its own, `sublet-ip-NAME-MARK`, " +
 		"and removes that project at teardown. The token needs the project scopes.",
 	Spec: (*reservedIPSpec)(nil), Outputs: reservedIPOutputs{},
-	ReusedID: true,
+	ReusedID: true, InstantDelete: true,
 }
 
 type reservedIPSpec struct {
