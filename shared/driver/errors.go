@@ -49,6 +49,14 @@ func Errorf(class Class, format string, args ...any) error {
 	return &Error{Class: class, Err: fmt.Errorf(format, args...)}
 }
 
+// Unsent is for a failure that came before a write was sent, and so cannot have had its effect.
+func Unsent(err error) error {
+	if class, _ := ClassOf(err); err != nil && class == Unknown {
+		return &Error{Class: Blocked, Err: err}
+	}
+	return err
+}
+
 // ClassOf gives err's class and the least time to wait before the next try.
 // An error that no driver classified is Unknown.
 func ClassOf(err error) (Class, time.Duration) {

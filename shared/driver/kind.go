@@ -88,10 +88,6 @@ type Normalizer interface{ Normalize() }
 // Under `id`, only problems with fields that the manifest sets count.
 type Checker interface{ Check() []Problem }
 
-// Problem is one fault in a spec. Message names the likely fix, and does not
-// quote a value that may be secret.
-type Problem struct{ Field, Message string }
-
 // Governed is a Spec that policy can restrict. Uses lists every value that the
 // create would use, those set through `api` included.
 type Governed interface{ Uses() []Use }

@@ -171,10 +171,7 @@ func (e *Engine) act(ctx context.Context, t *task, call *decide.Call) {
 		err = s.otherAccount(call.Account)
 	}
 	if err != nil {
-		if class, _ := driver.ClassOf(err); class == driver.Unknown {
-			err = &driver.Error{Class: driver.Blocked, Err: err} // the write itself was not sent
-		}
-		call.Results = failures(n, err)
+		call.Results = failures(n, driver.Unsent(err))
 		return
 	}
 	if call.Deletion != nil && e.Trail != nil {

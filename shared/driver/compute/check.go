@@ -1,7 +1,6 @@
 package compute
 
 import (
-	"fmt"
 	"regexp"
 
 	"github.com/sublet/sublet/shared/driver"
@@ -16,16 +15,12 @@ var (
 )
 
 // problems collects a spec's faults.
-type problems []driver.Problem
-
-func (p *problems) add(field, format string, args ...any) {
-	*p = append(*p, driver.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
-}
+type problems struct{ driver.Problems }
 
 func (p *problems) checkNames(field string, names ...string) {
 	for _, name := range names {
 		if !validName.MatchString(name) {
-			p.add(field, "must be %s; for the lease's name, use ${lease.slug}", nameRule)
+			p.Add(field, "must be %s; for the lease's name, use ${lease.slug}", nameRule)
 			return
 		}
 	}

@@ -86,7 +86,7 @@ func (s *FirewallSpec) Normalize() {
 
 // Check implements driver.Checker.
 func (s *FirewallSpec) Check() []driver.Problem {
-	found := problems(gcp.CheckProject(s.Project))
+	found := problems{gcp.CheckProject(s.Project)}
 	found.checkNames("name", s.Name)
 	found.checkNames("source_tags", s.SourceTags...)
 	found.checkNames("target_tags", s.TargetTags...)
@@ -95,35 +95,35 @@ func (s *FirewallSpec) Check() []driver.Problem {
 	found.checkRanges("source_ranges", s.SourceRanges)
 	found.checkRanges("destination_ranges", s.DestinationRanges)
 	if (len(s.Allow) == 0) == (len(s.Deny) == 0) {
-		found.add("allow", "exactly one of allow and deny must be set, such as allow: [{protocol: tcp, ports: [22]}]")
+		found.Add("allow", "exactly one of allow and deny must be set, such as allow: [{protocol: tcp, ports: [22]}]")
 	}
 	switch senders := len(s.SourceTags) + len(s.SourceServiceAccounts); {
 	case s.Direction == egress && senders > 0:
-		found.add("direction", "an EGRESS rule cannot have source_tags or source_service_accounts; use target_tags")
+		found.Add("direction", "an EGRESS rule cannot have source_tags or source_service_accounts; use target_tags")
 	case s.Direction != egress && senders+len(s.SourceRanges) == 0:
-		found.add("source_ranges", `an ingress rule needs a source; for every address, write ["0.0.0.0/0"]`)
+		found.Add("source_ranges", `an ingress rule needs a source; for every address, write ["0.0.0.0/0"]`)
 	}
 	if len(s.SourceTags)+len(s.TargetTags) > 0 && len(s.SourceServiceAccounts)+len(s.TargetServiceAccounts) > 0 {
-		found.add("target_tags", "one rule cannot use both tags and service accounts; keep one or the other")
+		found.Add("target_tags", "one rule cannot use both tags and service accounts; keep one or the other")
 	}
 	if s.Priority != nil && (*s.Priority < 0 || *s.Priority > 65535) {
-		found.add("priority", "must be from 0 to 65535")
+		found.Add("priority", "must be from 0 to 65535")
 	}
 	if len(s.Description) > longestDescription {
-		found.add("description", "must be at most %d bytes", longestDescription)
+		found.Add("description", "must be at most %d bytes", longestDescription)
 	}
-	return found
+	return found.Problems
 }
 
 func (p *problems) checkTraffic(field string, rules []Traffic) {
 	for _, rule := range rules {
 		switch {
 		case !validProtocol.MatchString(rule.Protocol):
-			p.add(field, "protocol must be tcp, udp, icmp, esp, ah, sctp, ipip, all or a number")
+			p.Add(field, "protocol must be tcp, udp, icmp, esp, ah, sctp, ipip, all or a number")
 		case len(rule.Ports) > 0 && slices.Contains([]string{"icmp", "esp", "ah", "ipip", "all"}, rule.Protocol):
-			p.add(field, "protocol %s has no ports; remove them, or use tcp or udp", rule.Protocol)
+			p.Add(field, "protocol %s has no ports; remove them, or use tcp or udp", rule.Protocol)
 		case slices.ContainsFunc(rule.Ports, isBadPortRange):
-			p.add(field, "each port must be a number up to 65535 or a range such as 8000-8999; for every port, leave ports out")
+			p.Add(field, "each port must be a number up to 65535 or a range such as 8000-8999; for every port, leave ports out")
 		}
 	}
 }
@@ -140,7 +140,7 @@ func isBadPortRange(ports string) bool {
 
 func (p *problems) checkRanges(field string, ranges []string) {
 	if slices.ContainsFunc(ranges, func(text string) bool { return !prefixOf(text).IsValid() }) {
-		p.add(field, "each must be an address or a CIDR range, such as 203.0.113.0/24")
+		p.Add(field, "each must be an address or a CIDR range, such as 203.0.113.0/24")
 	}
 }
 

@@ -94,46 +94,46 @@ func asSet(values []string) []string { return slices.Compact(slices.Sorted(slice
 
 // Check implements driver.Checker.
 func (s *InstanceSpec) Check() []driver.Problem {
-	found := problems(append(gcp.CheckProject(s.Project), gcp.CheckLabels("labels", s.Labels)...))
+	found := problems{append(gcp.CheckProject(s.Project), gcp.CheckLabels("labels", s.Labels)...)}
 	found.checkNames("name", s.Name)
 	found.checkNames("tags", s.Tags...)
 	if !validZone.MatchString(s.Zone) {
-		found.add("zone", "must be a zone such as us-west1-b, not a region")
+		found.Add("zone", "must be a zone such as us-west1-b, not a region")
 	}
 	if !validName.MatchString(s.MachineType) {
-		found.add("machine_type", "must be a machine type such as e2-small")
+		found.Add("machine_type", "must be a machine type such as e2-small")
 	}
 	if s.DiskSizeGB != 0 && s.DiskSizeGB < 10 {
-		found.add("disk_size_gb", "must be at least 10; leave it out for the image's own size")
+		found.Add("disk_size_gb", "must be at least 10; leave it out for the image's own size")
 	}
 	if slices.ContainsFunc(s.Accelerators, func(a Accelerator) bool { return a.Count < 0 || !validName.MatchString(a.Type) }) {
-		found.add("guest_accelerator", "each needs a type such as nvidia-tesla-t4 and a count of at least 1")
+		found.Add("guest_accelerator", "each needs a type such as nvidia-tesla-t4 and a count of at least 1")
 	}
 	if s.ServiceAccount != "" && !strings.Contains(s.ServiceAccount, "@") && s.ServiceAccount != "default" {
-		found.add("service_account", "must be an e-mail address, or default for the project's default account")
+		found.Add("service_account", "must be an e-mail address, or default for the project's default account")
 	}
 	if s.ServiceAccount == "" && len(s.Scopes) > 0 {
-		found.add("service_account", "must be set for scopes to have any effect")
+		found.Add("service_account", "must be set for scopes to have any effect")
 	}
 	s.checkMetadata(&found)
 	if _, err := s.request(); err != nil {
-		found.add("api", "%v", err)
+		found.Add("api", "%v", err)
 	}
-	return found
+	return found.Problems
 }
 
 func (s *InstanceSpec) checkMetadata(found *problems) {
 	if len(s.StartupScript) > largestMetadata {
-		found.add("metadata_startup_script", "is over 256 KiB; have a short script download the rest")
+		found.Add("metadata_startup_script", "is over 256 KiB; have a short script download the rest")
 	}
 	for _, item := range metadataItems(s.Metadata) {
 		switch {
 		case !metadataKey.MatchString(item.Key):
-			found.add("metadata", "key %q must be up to 128 letters, digits, - and _", item.Key)
+			found.Add("metadata", "key %q must be up to 128 letters, digits, - and _", item.Key)
 		case len(*item.Value) > largestMetadata:
-			found.add("metadata", "the value of %q is over 256 KiB; store it elsewhere", item.Key)
+			found.Add("metadata", "the value of %q is over 256 KiB; store it elsewhere", item.Key)
 		case item.Key == startupScriptKey && s.StartupScript != "":
-			found.add("metadata", "%s is also set by metadata_startup_script; keep one", startupScriptKey)
+			found.Add("metadata", "%s is also set by metadata_startup_script; keep one", startupScriptKey)
 		}
 	}
 }

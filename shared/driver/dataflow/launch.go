@@ -40,11 +40,9 @@ func (j jobs) Create(ctx context.Context, item driver.Item) driver.Result {
 // replace the job that the engine means: while that one runs, no other has its name.
 func (j jobs) confirmTarget(ctx context.Context, item driver.Item) error {
 	old, err := j.get(ctx, placeOf(item.Scope), item.Succeeds.ID)
-	switch class, _ := driver.ClassOf(err); {
-	case err != nil && class == driver.Unknown: // nothing has been launched
-		return &driver.Error{Class: driver.Blocked, Err: err}
+	switch {
 	case err != nil:
-		return err
+		return driver.Unsent(err)
 	case old.Name != item.Name:
 		return driver.Errorf(driver.Invalid, "job %s is named %q, and an update cannot rename it", old.Id, old.Name)
 	case old.CurrentState != stateRunning:

@@ -1,7 +1,6 @@
 package dataflow
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -63,17 +62,12 @@ func (s *jobSpec) options() []option {
 	return options
 }
 
-func (s *jobSpec) checkOptions() []driver.Problem {
-	var problems []driver.Problem
+func (s *jobSpec) checkOptions(p *driver.Problems) {
 	for _, option := range s.options() {
-		if fix, reserved := reservedOptions[option.key()]; reserved {
-			problems = append(problems, driver.Problem{Field: option.field, Message: fmt.Sprintf("the pipeline option %q cannot be passed on; %s", option.name, fix)})
-		}
-		if strings.Contains(option.value, "create_or_update_job") {
-			problems = append(problems, driver.Problem{Field: option.field, Message: "create_or_update_job would replace a job of this name, whoever's it is; remove it"})
-		}
+		fix, reserved := reservedOptions[option.key()]
+		p.AddIf(reserved, option.field, "the pipeline option %q cannot be passed on; %s", option.name, fix)
+		p.AddIf(strings.Contains(option.value, "create_or_update_job"), option.field, "create_or_update_job would replace a job of this name, whoever's it is; remove it")
 	}
-	return problems
 }
 
 var zoneSuffix = regexp.MustCompile(`-[a-z]$`)

@@ -114,23 +114,18 @@ var (
 )
 
 func (s *jobSpec) Check() []driver.Problem {
-	problems := append(gcp.CheckProject(s.Project), gcp.CheckLabels("labels", s.Labels)...)
-	reportIf := func(faulty bool, field, message string) {
-		if faulty {
-			problems = append(problems, driver.Problem{Field: field, Message: message})
-		}
-	}
-	reportIf(!regionPattern.MatchString(s.Region), "region", "must be a region such as us-central1, not a zone")
-	reportIf(s.Name != "" && (!namePattern.MatchString(s.Name) || len(s.Name) > 1024), "name",
+	p := append(gcp.CheckProject(s.Project), gcp.CheckLabels("labels", s.Labels)...)
+	p.AddIf(!regionPattern.MatchString(s.Region), "region", "must be a region such as us-central1, not a zone")
+	p.AddIf(s.Name != "" && (!namePattern.MatchString(s.Name) || len(s.Name) > 1024), "name",
 		"must be lowercase letters, digits and hyphens, starting with a letter and not ending in a hyphen; ${lease.slug} is safe to use")
-	reportIf(!strings.HasPrefix(s.ContainerSpecGCSPath, "gs://"), "container_spec_gcs_path", "must start with gs://")
-	reportIf(s.TempLocation != "" && !strings.HasPrefix(s.TempLocation, "gs://"), "temp_location", "must start with gs://")
-	reportIf(s.StagingLocation != "" && !strings.HasPrefix(s.StagingLocation, "gs://"), "staging_location", "must start with gs://")
-	reportIf(s.NumWorkers < 0, "num_workers", "must be positive")
-	reportIf(s.MaxWorkers < 0 || s.MaxWorkers > 0 && s.MaxWorkers < s.NumWorkers, "max_workers", "must be positive, and at least num_workers")
-	reportIf(s.DrainTimeout < 0, "drain_timeout", "must be positive; for no drain, set on_delete: cancel")
-	if _, err := s.request(); err != nil {
-		problems = append(problems, driver.Problem{Field: "api", Message: err.Error()})
-	}
-	return append(problems, s.checkOptions()...)
+	p.AddIf(!strings.HasPrefix(s.ContainerSpecGCSPath, "gs://"), "container_spec_gcs_path", "must start with gs://")
+	p.AddIf(s.TempLocation != "" && !strings.HasPrefix(s.TempLocation, "gs://"), "temp_location", "must start with gs://")
+	p.AddIf(s.StagingLocation != "" && !strings.HasPrefix(s.StagingLocation, "gs://"), "staging_location", "must start with gs://")
+	p.AddIf(s.NumWorkers < 0, "num_workers", "must be positive")
+	p.AddIf(s.MaxWorkers < 0 || s.MaxWorkers > 0 && s.MaxWorkers < s.NumWorkers, "max_workers", "must be positive, and at least num_workers")
+	p.AddIf(s.DrainTimeout < 0, "drain_timeout", "must be positive; for no drain, set on_delete: cancel")
+	_, err := s.request()
+	p.AddIf(err != nil, "api", "%v", err)
+	s.checkOptions(&p)
+	return p
 }

@@ -188,15 +188,6 @@ func found(objects []driver.Object, err error) driver.Result {
 	return driver.Found(objects...)
 }
 
-// withoutEffect is for a failure before the create itself was sent, which needs
-// no search for an object that it might have made.
-func withoutEffect(err error) error {
-	if class, _ := driver.ClassOf(err); err != nil && class == driver.Unknown {
-		return &driver.Error{Class: driver.Blocked, Err: err}
-	}
-	return err
-}
-
 // running reports whether an action is under way. One can be 404 for ever although it ran.
 func (c *client) running(ctx context.Context, id int) (bool, error) {
 	action, err := one(c.Actions.Get(ctx, id))

@@ -58,7 +58,7 @@ func (s *domainSpec) Check() []driver.Problem {
 	var p problems
 	p.domain("name", s.Name)
 	p.match("ip_address", ipv4Pattern, "must be an IPv4 address, such as ${web.ipv4_address}", s.IPAddress)
-	return p
+	return p.Problems
 }
 
 // standIn is the only trace of the mark that a zone's create can carry: an

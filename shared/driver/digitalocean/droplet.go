@@ -80,11 +80,11 @@ func (s *dropletSpec) Check() []driver.Problem {
 	p.match("ssh_keys", keyHandlePattern, "takes IDs or MD5 fingerprints, such as ${key.id}; a public key goes in a digitalocean_ssh_key", s.SSHKeys...)
 	p.match("vpc_uuid", uuidPattern, "must be a VPC's UUID", s.VPCUUID)
 	p.match("volume_ids", uuidPattern, "takes volume IDs, such as ${data.id}", s.VolumeIDs...)
-	p.unless(len(s.UserData) <= 64<<10, "user_data", "is over 64 KiB; have a short script download the rest")
+	p.Require(len(s.UserData) <= 64<<10, "user_data", "is over 64 KiB; have a short script download the rest")
 	p.tags("tags", s.Tags)
 	_, err := s.request()
-	p.unless(err == nil, "api", "%v", err)
-	return p
+	p.Require(err == nil, "api", "%v", err)
+	return p.Problems
 }
 
 func (s *dropletSpec) Uses() []driver.Use {

@@ -57,30 +57,35 @@ func (c *census) list(ctx context.Context, filter url.Values) listing {
 	return cached
 }
 
-// search finds the owner's droplets that match. The API keeps GPU droplets out
-// of its plain list and does not say whether a list by tag has them.
-func (c *census) search(ctx context.Context, owner lease.Owner, gpus bool, matches func(*godo.Droplet) bool) ([]*godo.Droplet, error) {
-	return c.searchIn(ctx, c.list(ctx, url.Values{"tag_name": {owner.Tag()}}), owner, gpus, matches)
+func ownedDroplets(owner lease.Owner, droplets []*godo.Droplet) []*godo.Droplet {
+	return slices.DeleteFunc(slices.Clone(droplets), func(droplet *godo.Droplet) bool { return !slices.Contains(droplet.Tags, owner.Tag()) })
 }
 
-func (c *census) searchIn(ctx context.Context, tagged listing, owner lease.Owner, gpus bool, matches func(*godo.Droplet) bool) ([]*godo.Droplet, error) {
-	var found []*godo.Droplet
-	for _, droplet := range tagged.droplets {
-		if matches(droplet) {
-			found = append(found, droplet)
+func (c *census) tagged(ctx context.Context, owner lease.Owner) listing {
+	return c.list(ctx, url.Values{"tag_name": {owner.Tag()}})
+}
+
+// withGPUs adds the owner's GPU droplets. The API keeps them out of its plain
+// list and does not say whether a list by tag has them.
+func (c *census) withGPUs(ctx context.Context, owner lease.Owner, plain listing) listing {
+	if plain.err != nil {
+		return plain
+	}
+	gpus := c.list(ctx, url.Values{"type": {"gpus"}})
+	all := slices.Clip(plain.droplets)
+	for _, droplet := range ownedDroplets(owner, gpus.droplets) {
+		if plain.withID(droplet.ID) == nil {
+			all = append(all, droplet)
 		}
 	}
-	if !gpus || tagged.err != nil {
-		return found, tagged.err
+	return listing{all, gpus.err}
+}
+
+func (l listing) withID(id int) *godo.Droplet {
+	if i := slices.IndexFunc(l.droplets, func(droplet *godo.Droplet) bool { return droplet.ID == id }); i >= 0 {
+		return l.droplets[i]
 	}
-	others := c.list(ctx, url.Values{"type": {"gpus"}})
-	for _, droplet := range others.droplets {
-		known := slices.ContainsFunc(found, func(other *godo.Droplet) bool { return other.ID == droplet.ID })
-		if !known && slices.Contains(droplet.Tags, owner.Tag()) && matches(droplet) {
-			found = append(found, droplet)
-		}
-	}
-	return found, others.err
+	return nil
 }
 
 func (d droplets) Observe(ctx context.Context, item driver.Item) driver.Result {
@@ -104,17 +109,19 @@ func (d droplets) ObserveAll(ctx context.Context, items []driver.Item) []driver.
 
 func (c *census) byName(ctx context.Context, item driver.Item) driver.Result {
 	size, owner := specOf[dropletSpec](item).Size, item.Mark.Owner()
-	ours := func(droplet *godo.Droplet) bool { return slices.Contains(droplet.Tags, owner.Tag()) }
-	tagged := c.list(ctx, url.Values{"tag_name": {owner.Tag()}})
-	if errors.Is(tagged.err, errShifted) && len(c.lists) < mostLists && slices.ContainsFunc(tagged.droplets, ours) {
+	listed := c.tagged(ctx, owner)
+	if errors.Is(listed.err, errShifted) && len(c.lists) < mostLists && len(ownedDroplets(owner, listed.droplets)) > 0 {
 		// On a busy account a long list may never hold still, and one name's list is short.
-		named := c.list(ctx, url.Values{"name": {item.Name}})
-		tagged = listing{slices.DeleteFunc(slices.Clone(named.droplets), func(droplet *godo.Droplet) bool { return !ours(droplet) }), named.err}
+		listed = c.list(ctx, url.Values{"name": {item.Name}})
+		listed.droplets = ownedDroplets(owner, listed.droplets)
 	}
-	found, err := c.searchIn(ctx, tagged, owner, size == "" || isGPU(size), func(droplet *godo.Droplet) bool { return droplet.Name == item.Name })
+	if size == "" || isGPU(size) {
+		listed = c.withGPUs(ctx, owner, listed)
+	}
+	found := slices.DeleteFunc(slices.Clone(listed.droplets), func(droplet *godo.Droplet) bool { return droplet.Name != item.Name })
 	switch {
-	case err != nil:
-		return c.failed(err, "listing droplets")
+	case listed.err != nil:
+		return c.failed(listed.err, "listing droplets")
 	case slices.ContainsFunc(found, func(droplet *godo.Droplet) bool { return len(droplet.Tags) == 0 }):
 		// Listed by a tag that it does not show: it may be ours, so neither answer is safe.
 		return driver.Failure(driver.Errorf(driver.Denied, "cannot read the tags of droplet %s; give the token in %s the scope tag:read", item.Name, c.variable))
@@ -123,11 +130,13 @@ func (c *census) byName(ctx context.Context, item driver.Item) driver.Result {
 }
 
 func (c *census) byList(ctx context.Context, item driver.Item) driver.Result {
-	memo, id := driver.MemoOf[dropletMemo](item), number(item.ID)
-	found, err := c.search(ctx, item.Mark.Owner(), memo.GPU, func(droplet *godo.Droplet) bool { return droplet.ID == id })
-	switch {
-	case len(found) > 0:
-		return c.result(ctx, found[0], item, true)
+	memo, listed := driver.MemoOf[dropletMemo](item), c.tagged(ctx, item.Mark.Owner())
+	if memo.GPU {
+		listed = c.withGPUs(ctx, item.Mark.Owner(), listed)
+	}
+	switch droplet, err := listed.withID(number(item.ID)), listed.err; {
+	case droplet != nil:
+		return c.result(ctx, droplet, item, true)
 	case errors.Is(err, errShifted) && item.Now.Sub(item.Since) < shiftPatience:
 		return driver.Result{}
 	case errors.Is(err, errShifted):
@@ -167,9 +176,9 @@ func (c *census) result(ctx context.Context, droplet *godo.Droplet, item driver.
 
 func (d droplets) List(ctx context.Context, owner lease.Owner, _ string) ([]driver.Object, error) {
 	c := &census{d.client, map[string]listing{}}
-	found, err := c.search(ctx, owner, true, func(*godo.Droplet) bool { return true })
-	objects := mapped(found, func(droplet *godo.Droplet) driver.Object { return dropletObject(droplet, driver.Item{}) })
-	return ownedBy(owner, objects), d.explain(err, "listing droplets")
+	listed := c.withGPUs(ctx, owner, c.tagged(ctx, owner))
+	objects := mapped(listed.droplets, func(droplet *godo.Droplet) driver.Object { return dropletObject(droplet, driver.Item{}) })
+	return ownedBy(owner, objects), d.explain(listed.err, "listing droplets")
 }
 
 func slugOf(region *godo.Region) string { return cmp.Or(region, &godo.Region{}).Slug }

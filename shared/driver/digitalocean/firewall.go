@@ -45,14 +45,14 @@ func (s *firewallSpec) Check() []driver.Problem {
 	var p problems
 	p.match("name", firewallNamePattern, "takes up to 200 letters, digits, dots and dashes, starting with a letter or digit", s.Name)
 	p.dropletIDs("droplet_ids", s.DropletIDs...)
-	p.unless(len(s.DropletIDs) <= 10, "droplet_ids", "takes at most 10; give the droplets a tag and list that under tags")
+	p.Require(len(s.DropletIDs) <= 10, "droplet_ids", "takes at most 10; give the droplets a tag and list that under tags")
 	p.tags("tags", s.Tags)
-	p.unless(len(s.Tags) <= 5, "tags", "takes at most 5; give the droplets one tag in common")
-	p.unless(len(s.Inbound)+len(s.Outbound) > 0, "inbound_rule", "a firewall needs at least one inbound_rule or outbound_rule")
-	p.unless(len(s.Inbound)+len(s.Outbound) <= 50, "inbound_rule", "a firewall takes at most 50 rules; split them over two")
+	p.Require(len(s.Tags) <= 5, "tags", "takes at most 5; give the droplets one tag in common")
+	p.Require(len(s.Inbound)+len(s.Outbound) > 0, "inbound_rule", "a firewall needs at least one inbound_rule or outbound_rule")
+	p.Require(len(s.Inbound)+len(s.Outbound) <= 50, "inbound_rule", "a firewall takes at most 50 rules; split them over two")
 	checkRules(&p, "inbound_rule", "source", s.Inbound)
 	checkRules(&p, "outbound_rule", "destination", s.Outbound)
-	return p
+	return p.Problems
 }
 
 func (s *firewallSpec) request() *godo.FirewallRequest {
@@ -127,7 +127,7 @@ func (f firewalls) ensureTags(ctx context.Context, spec *firewallSpec) error {
 	}
 	for _, tag := range sortedSet(tags) {
 		if _, _, err := f.Tags.Create(ctx, &godo.TagCreateRequest{Name: tag}); err != nil {
-			return withoutEffect(f.explain(err, "creating a tag for the firewall"))
+			return driver.Unsent(f.explain(err, "creating a tag for the firewall"))
 		}
 	}
 	return nil

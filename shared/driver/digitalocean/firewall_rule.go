@@ -92,10 +92,10 @@ func validPorts(ports string) bool {
 func checkRules[R eitherRule](p *problems, field, side string, rules []R) {
 	for _, either := range rules {
 		rule := inboundRule(either)
-		p.unless(rule.Protocol == "icmp" || validPorts(rule.Ports), field, "a tcp or udp rule needs a port_range such as 22, 8000-9000 or all")
-		p.unless(len(rule.Addresses)+len(rule.DropletIDs)+len(rule.Tags)+len(rule.LoadBalancers)+len(rule.Clusters) > 0,
+		p.Require(rule.Protocol == "icmp" || validPorts(rule.Ports), field, "a tcp or udp rule needs a port_range such as 22, 8000-9000 or all")
+		p.Require(len(rule.Addresses)+len(rule.DropletIDs)+len(rule.Tags)+len(rule.LoadBalancers)+len(rule.Clusters) > 0,
 			field, `a rule names no %[1]s; for anywhere, use %[1]s_addresses: ["0.0.0.0/0", "::/0"]`, side)
-		p.unless(!slices.ContainsFunc(rule.Addresses, func(text string) bool { return !validAddress(text) }),
+		p.Require(!slices.ContainsFunc(rule.Addresses, func(text string) bool { return !validAddress(text) }),
 			field, "%s_addresses takes IP addresses and ranges such as 192.0.2.0/24", side)
 		p.dropletIDs(field, rule.DropletIDs...)
 		p.tags(field, rule.Tags)

@@ -53,14 +53,14 @@ func (s *attachmentSpec) Check() []driver.Problem {
 	var p problems
 	p.match("volume_id", uuidPattern, "takes a volume's ID, such as ${data.id}", s.VolumeID)
 	p.dropletIDs("droplet_id", s.DropletID)
-	return p
+	return p.Problems
 }
 
 func (s *assignmentSpec) Check() []driver.Problem {
 	var p problems
 	p.match("ip_address", ipv4Pattern, "takes a reserved IP's address, such as ${ip.ip_address}", s.IPAddress)
 	p.dropletIDs("droplet_id", s.DropletID)
-	return p
+	return p.Problems
 }
 
 // joints drives the tie between a droplet and a volume or a reserved IP.

@@ -55,9 +55,9 @@ func (s *keySpec) Normalize() {
 func (s *keySpec) Check() []driver.Problem {
 	var p problems
 	_, ok := s.parse()
-	p.unless(ok || s.PublicKey == "", "public_key", "must be one OpenSSH public key, such as the line in id_ed25519.pub")
-	p.unless(len(s.Name) <= 200, "name", "is too long; use at most 200 bytes")
-	return p
+	p.Require(ok || s.PublicKey == "", "public_key", "must be one OpenSSH public key, such as the line in id_ed25519.pub")
+	p.Require(len(s.Name) <= 200, "name", "is too long; use at most 200 bytes")
+	return p.Problems
 }
 
 type keys struct{ *client }

@@ -69,13 +69,13 @@ func (s *projectSpec) Normalize() {
 func (s *projectSpec) Check() []driver.Problem {
 	const room = 255 - 1 - lease.MarkWidth
 	var p problems
-	p.unless(len(s.Name) <= 175, "name", "is too long; use at most 175 bytes")
+	p.Require(len(s.Name) <= 175, "name", "is too long; use at most 175 bytes")
 	p.unmarked("name", s.Name)
-	p.unless(len(s.Description) <= room, "description", "leaves no room for the mark; use at most %d bytes", room)
+	p.Require(len(s.Description) <= room, "description", "leaves no room for the mark; use at most %d bytes", room)
 	p.unmarked("description", s.Description)
-	p.unless(s.Environment == "" || slices.Contains(environments, s.Environment), "environment", "must be Development, Staging or Production")
+	p.Require(s.Environment == "" || slices.Contains(environments, s.Environment), "environment", "must be Development, Staging or Production")
 	p.match("resources", urnPattern, "takes URNs, such as ${web.urn} or do:droplet:123", s.Resources...)
-	return p
+	return p.Problems
 }
 
 // projectMemo lists what Sublet has put in the project, or is about to.

@@ -81,21 +81,21 @@ func (s *recordSpec) Check() []driver.Problem {
 	var p problems
 	p.domain("domain", s.Domain)
 	p.match("name", recordNamePattern, "takes labels of letters, digits, dashes and underscores, or @; ${lease.slug} is a safe form of the lease's name", s.Name)
-	p.unless(!strings.HasPrefix(s.Name, markLabel), "name", "names that start with %s are kept for marks; choose another", markLabel)
+	p.Require(!strings.HasPrefix(s.Name, markLabel), "name", "names that start with %s are kept for marks; choose another", markLabel)
 	address, _ := netip.ParseAddr(s.Value)
-	p.unless(s.Type != "A" || address.Is4(), "value", "an A record takes an IPv4 address, such as ${web.ipv4_address}")
-	p.unless(s.Type != "AAAA" || address.Is6(), "value", "an AAAA record takes an IPv6 address, such as ${web.ipv6_address}")
-	p.unless(s.TTL == 0 || s.TTL >= 30, "ttl", "must be 30 seconds or more")
-	p.unless(s.Type != "CAA" || s.Tag != "", "tag", "a CAA record needs one: issue, issuewild or iodef")
+	p.Require(s.Type != "A" || address.Is4(), "value", "an A record takes an IPv4 address, such as ${web.ipv4_address}")
+	p.Require(s.Type != "AAAA" || address.Is6(), "value", "an AAAA record takes an IPv6 address, such as ${web.ipv6_address}")
+	p.Require(s.TTL == 0 || s.TTL >= 30, "ttl", "must be 30 seconds or more")
+	p.Require(s.Type != "CAA" || s.Tag != "", "tag", "a CAA record needs one: issue, issuewild or iodef")
 	for _, field := range []struct {
 		name, types string
 		value, most int
 	}{{"priority", "MX or SRV", s.Priority, 65535}, {"port", "SRV", s.Port, 65535}, {"weight", "SRV", s.Weight, 65535}, {"flags", "CAA", s.Flags, 255}} {
-		p.unless(field.value >= 0 && field.value <= field.most, field.name, "must be from 0 to %d", field.most)
-		p.unless(field.value == 0 || s.Type == "" || slices.Contains(strings.Fields(field.types), s.Type), field.name, "is only for %s records; remove it", field.types)
+		p.Require(field.value >= 0 && field.value <= field.most, field.name, "must be from 0 to %d", field.most)
+		p.Require(field.value == 0 || s.Type == "" || slices.Contains(strings.Fields(field.types), s.Type), field.name, "is only for %s records; remove it", field.types)
 	}
-	p.unless(s.Tag == "" || s.Type == "" || s.Type == "CAA", "tag", "is only for CAA records; remove it")
-	return p
+	p.Require(s.Tag == "" || s.Type == "" || s.Type == "CAA", "tag", "is only for CAA records; remove it")
+	return p.Problems
 }
 
 func (s *recordSpec) request() *godo.DomainRecordEditRequest {

@@ -41,9 +41,9 @@ func (s *reservedIPSpec) Normalize() { s.Region = strings.ToLower(s.Region) }
 
 func (s *reservedIPSpec) Check() []driver.Problem {
 	var p problems
-	p.unless(len(s.Name) <= 120, "name", "is too long; use at most 120 bytes")
+	p.Require(len(s.Name) <= 120, "name", "is too long; use at most 120 bytes")
 	p.region(s.Region)
-	return p
+	return p.Problems
 }
 
 func (s *reservedIPSpec) Uses() []driver.Use { return usesRegion(s.Region) }

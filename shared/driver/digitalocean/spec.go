@@ -21,16 +21,10 @@ var (
 
 // problems collects a spec's faults. An empty value passes every pattern: it
 // is optional, reported as missing by the manifest, or waiting on a reference.
-type problems []driver.Problem
-
-func (p *problems) unless(ok bool, field, format string, args ...any) {
-	if !ok {
-		*p = append(*p, driver.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
-	}
-}
+type problems struct{ driver.Problems }
 
 func (p *problems) match(field string, pattern *regexp.Regexp, fix string, values ...string) {
-	p.unless(!slices.ContainsFunc(values, func(value string) bool { return value != "" && !pattern.MatchString(value) }), field, "%s", fix)
+	p.Require(!slices.ContainsFunc(values, func(value string) bool { return value != "" && !pattern.MatchString(value) }), field, "%s", fix)
 }
 
 func (p *problems) region(value string) {
@@ -43,7 +37,7 @@ func (p *problems) dropletIDs(field string, values ...string) {
 
 // unmarked refuses text that would sit beside a mark and be taken for one.
 func (p *problems) unmarked(field string, values ...string) {
-	p.unless(!slices.ContainsFunc(values, func(value string) bool { return lease.FindMark(value) != "" }),
+	p.Require(!slices.ContainsFunc(values, func(value string) bool { return lease.FindMark(value) != "" }),
 		field, "holds one of Sublet's ownership marks; remove it")
 }
 

@@ -54,10 +54,10 @@ func (s *volumeSpec) Check() []driver.Problem {
 	var p problems
 	p.match("name", volumeNamePattern, "takes up to 64 lowercase letters, digits and dashes, starting with a letter; try data-${lease.slug}", s.Name)
 	p.region(s.Region)
-	p.unless(s.Size >= 1 && s.Size <= 16<<10, "size", "is in GiB; give a number from 1 to 16384")
-	p.unless(s.FilesystemLabel == "" || s.FilesystemType != "", "initial_filesystem_type", "is needed with a label; set it to ext4 or xfs")
+	p.Require(s.Size >= 1 && s.Size <= 16<<10, "size", "is in GiB; give a number from 1 to 16384")
+	p.Require(s.FilesystemLabel == "" || s.FilesystemType != "", "initial_filesystem_type", "is needed with a label; set it to ext4 or xfs")
 	p.tags("tags", s.Tags)
-	return p
+	return p.Problems
 }
 
 func (s *volumeSpec) Uses() []driver.Use { return usesRegion(s.Region) }

@@ -1,7 +1,6 @@
 package gcp
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -42,22 +41,19 @@ func Marked(labels map[string]string, mark lease.Mark) map[string]string {
 func MarkOf(labels map[string]string) lease.Mark { return lease.FindMark(labels[MarkLabel]) }
 
 // CheckLabels reports the labels of a spec field that Google would refuse.
-func CheckLabels(field string, labels map[string]string) []driver.Problem {
-	var problems []driver.Problem
-	report := func(format string, args ...any) {
-		problems = append(problems, driver.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
-	}
+func CheckLabels(field string, labels map[string]string) driver.Problems {
+	var problems driver.Problems
 	if len(labels) > mostLabels {
-		report("has %d labels; at most %d fit beside Sublet's two", len(labels), mostLabels)
+		problems.Add(field, "has %d labels; at most %d fit beside Sublet's two", len(labels), mostLabels)
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		switch {
 		case key == OwnerLabel || key == MarkLabel:
-			report("label %q is set by Sublet; remove it", key)
+			problems.Add(field, "label %q is set by Sublet; remove it", key)
 		case !labelKey().MatchString(key):
-			report("label key %q must be up to 63 lowercase letters, digits, - and _, starting with a letter", key)
+			problems.Add(field, "label key %q must be up to 63 lowercase letters, digits, - and _, starting with a letter", key)
 		case !labelValue().MatchString(labels[key]):
-			report("the value of label %q must be up to 63 lowercase letters, digits, - and _; for the lease's name, use ${lease.slug}", key)
+			problems.Add(field, "the value of label %q must be up to 63 lowercase letters, digits, - and _; for the lease's name, use ${lease.slug}", key)
 		}
 	}
 	return problems
@@ -65,11 +61,11 @@ func CheckLabels(field string, labels map[string]string) []driver.Problem {
 
 // CheckProject reports a `project` field that is not a project ID. A project
 // number is refused because it would give one object two scopes.
-func CheckProject(project string) []driver.Problem {
+func CheckProject(project string) driver.Problems {
 	if projectID.MatchString(project) {
 		return nil
 	}
-	return []driver.Problem{{Field: "project", Message: "must be a project ID such as my-project, not its number or display name"}}
+	return driver.Problems{{Field: "project", Message: "must be a project ID such as my-project, not its number or display name"}}
 }
 
 // RequestID derives an idempotency key from a mark and whatever else tells the

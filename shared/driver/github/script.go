@@ -24,10 +24,7 @@ type builds map[string]*gh.RunnerApplicationDownload
 func (d runners) agentBuilds(ctx context.Context, scope string) (builds, error) {
 	downloads, err := d.api.downloads(ctx, scope)
 	if err != nil {
-		if class, _ := driver.ClassOf(err); class == driver.Unknown {
-			err = &driver.Error{Class: driver.Blocked, Err: err} // a failed read registered nothing
-		}
-		return nil, err
+		return nil, driver.Unsent(err)
 	}
 	usable := builds{}
 	for _, download := range downloads {

@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,25 +90,20 @@ func foldLabels(labels []string) []string {
 
 // Check implements driver.Checker.
 func (s *RunnerSpec) Check() []driver.Problem {
-	var problems []driver.Problem
-	require := func(ok bool, field, message string) {
-		if !ok {
-			problems = append(problems, driver.Problem{Field: field, Message: message})
-		}
-	}
-	require(s.Repository != "" || s.Organization != "", "repository", "set repository (owner/name) or organization")
-	require(s.Repository == "" || s.Organization == "", "organization", "set repository or organization, not both")
-	require(s.Repository == "" || repositoryPattern.MatchString(s.Repository), "repository", "must be owner/name, such as acme/models")
-	require(s.Organization == "" || accountPattern.MatchString(s.Organization), "organization", "must be the organization's name alone, such as acme")
-	require(s.Name == "" || namePattern.MatchString(s.Name), "name", "must be up to 64 letters, digits, dots, dashes and underscores; ${lease.slug} fits")
-	require(len(s.Labels) <= mostLabels, "labels", fmt.Sprintf("can hold at most %d labels", mostLabels))
-	require(!slices.ContainsFunc(s.Labels, func(label string) bool { return !labelPattern().MatchString(label) }),
+	var p driver.Problems
+	p.Require(s.Repository != "" || s.Organization != "", "repository", "set repository (owner/name) or organization")
+	p.Require(s.Repository == "" || s.Organization == "", "organization", "set repository or organization, not both")
+	p.Require(s.Repository == "" || repositoryPattern.MatchString(s.Repository), "repository", "must be owner/name, such as acme/models")
+	p.Require(s.Organization == "" || accountPattern.MatchString(s.Organization), "organization", "must be the organization's name alone, such as acme")
+	p.Require(s.Name == "" || namePattern.MatchString(s.Name), "name", "must be up to 64 letters, digits, dots, dashes and underscores; ${lease.slug} fits")
+	p.Require(len(s.Labels) <= mostLabels, "labels", "can hold at most %d labels", mostLabels)
+	p.Require(!slices.ContainsFunc(s.Labels, func(label string) bool { return !labelPattern().MatchString(label) }),
 		"labels", "each must be 1 to 256 characters, with no comma or control character; write several as [a, b]")
-	require(!slices.ContainsFunc(s.Labels, isMark), "labels", "one has the form of Sublet's own mark; remove it")
-	require(s.GroupID > 0, "runner_group_id", "must be a group's ID; leave it out for the default group")
-	require(s.IdleTimeout > 0, "idle_timeout", "must be more than zero, such as 30m")
-	require(len(s.Setup) <= longestSetup, "setup", "is over 32 KiB; have it download the rest, or build that into the image")
-	return problems
+	p.Require(!slices.ContainsFunc(s.Labels, isMark), "labels", "one has the form of Sublet's own mark; remove it")
+	p.Require(s.GroupID > 0, "runner_group_id", "must be a group's ID; leave it out for the default group")
+	p.Require(s.IdleTimeout > 0, "idle_timeout", "must be more than zero, such as 30m")
+	p.Require(len(s.Setup) <= longestSetup, "setup", "is over 32 KiB; have it download the rest, or build that into the image")
+	return p
 }
 
 // Uses implements driver.Governed.

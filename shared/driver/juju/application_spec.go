@@ -91,17 +91,17 @@ func sameChannel(wanted, actual string) bool {
 }
 
 func (s *applicationSpec) Check() []driver.Problem {
-	found := problems(checkConstraints(s.Constraints))
+	found := problems{checkConstraints(s.Constraints)}
 	found.checkModelUUID(s.ModelUUID)
-	found.add(s.Name != "" && !applicationNamePattern.MatchString(s.Name), "name", applicationNameRule)
-	found.add(!applicationNamePattern.MatchString(s.Charm.Name), "charm", "needs the name of a charm on Charmhub, such as postgresql-k8s; a local file cannot be deployed")
-	found.add(s.Charm.Base != "" && !basePattern.MatchString(s.Charm.Base), "charm", "has a bad base; write it like ubuntu@24.04")
-	found.add(s.Charm.Revision != nil && s.Charm.Channel == "", "charm", "has a revision and no channel; add the channel, such as latest/stable")
-	found.add(s.Charm.Revision != nil && *s.Charm.Revision < 0, "charm", "has a negative revision; leave it out for the newest")
-	found.add(s.Units != nil && *s.Units < 0, "units", "must be 0 or more")
+	found.AddIf(s.Name != "" && !applicationNamePattern.MatchString(s.Name), "name", applicationNameRule)
+	found.AddIf(!applicationNamePattern.MatchString(s.Charm.Name), "charm", "needs the name of a charm on Charmhub, such as postgresql-k8s; a local file cannot be deployed")
+	found.AddIf(s.Charm.Base != "" && !basePattern.MatchString(s.Charm.Base), "charm", "has a bad base; write it like ubuntu@24.04")
+	found.AddIf(s.Charm.Revision != nil && s.Charm.Channel == "", "charm", "has a revision and no channel; add the channel, such as latest/stable")
+	found.AddIf(s.Charm.Revision != nil && *s.Charm.Revision < 0, "charm", "has a negative revision; leave it out for the newest")
+	found.AddIf(s.Units != nil && *s.Units < 0, "units", "must be 0 or more")
 	_, setsTrust := s.Config[trustSetting]
-	found.add(setsTrust, "config", "cannot set trust; use the trust field")
-	return found
+	found.AddIf(setsTrust, "config", "cannot set trust; use the trust field")
+	return found.Problems
 }
 
 func (s *applicationSpec) Uses() []driver.Use {

@@ -72,16 +72,16 @@ func (s *integrationSpec) cidrs() []string {
 func (s *integrationSpec) Check() []driver.Problem {
 	var found problems
 	found.checkModelUUID(s.ModelUUID)
-	found.add(len(s.Application) != 2, "application", "must list exactly two applications")
+	found.AddIf(len(s.Application) != 2, "application", "must list exactly two applications")
 	for _, side := range s.Application {
-		found.add(!applicationNamePattern.MatchString(side.Name), "application", "has a bad name; refer to a juju_application, as in ${db.name}, and give any endpoint in its own field")
-		found.add(side.Endpoint != "" && !endpointPattern.MatchString(side.Endpoint), "application", "has a bad endpoint; take its name from the charm's metadata")
+		found.AddIf(!applicationNamePattern.MatchString(side.Name), "application", "has a bad name; refer to a juju_application, as in ${db.name}, and give any endpoint in its own field")
+		found.AddIf(side.Endpoint != "" && !endpointPattern.MatchString(side.Endpoint), "application", "has a bad endpoint; take its name from the charm's metadata")
 	}
-	found.add(slices.ContainsFunc(s.cidrs(), func(cidr string) bool {
+	found.AddIf(slices.ContainsFunc(s.cidrs(), func(cidr string) bool {
 		_, err := netip.ParsePrefix(cidr)
 		return err != nil
 	}), "via", "must list CIDRs, such as 10.0.0.0/24,10.0.1.0/24")
-	return found
+	return found.Problems
 }
 
 type integrations struct{ *client }

@@ -63,15 +63,15 @@ func (s *modelSpec) Locate() lease.Ref { return lease.Ref{Name: s.Name} }
 func (s *modelSpec) Normalize() { s.Constraints = normalConstraints(s.Constraints) }
 
 func (s *modelSpec) Check() []driver.Problem {
-	found := problems(checkConstraints(s.Constraints))
-	found.add(s.Name != "" && !modelNamePattern.MatchString(s.Name),
+	found := problems{checkConstraints(s.Constraints)}
+	found.AddIf(s.Name != "" && !modelNamePattern.MatchString(s.Name),
 		"name", "may hold only lowercase letters, digits and hyphens; ${lease.slug} gives such a name")
-	found.add(s.Credential != "" && s.Cloud.Name == "", "cloud", "needs a name, because a credential belongs to a cloud")
+	found.AddIf(s.Credential != "" && s.Cloud.Name == "", "cloud", "needs a name, because a credential belongs to a cloud")
 	for _, key := range reservedSettings {
 		_, set := s.Config[key]
-		found.add(set, "config", key+" cannot be set here; remove it")
+		found.AddIf(set, "config", key+" cannot be set here; remove it")
 	}
-	return found
+	return found.Problems
 }
 
 func (s *modelSpec) Uses() []driver.Use {
@@ -85,14 +85,8 @@ func (s *modelSpec) Uses() []driver.Use {
 	return append(uses, constraintsIn(s.Constraints).uses()...)
 }
 
-type problems []driver.Problem
-
-func (p *problems) add(faulty bool, field, message string) {
-	if faulty {
-		*p = append(*p, driver.Problem{Field: field, Message: message})
-	}
-}
+type problems struct{ driver.Problems }
 
 func (p *problems) checkModelUUID(uuid string) {
-	p.add(!uuidPattern.MatchString(uuid), "model_uuid", "must be a model's UUID, not its name; refer to a juju_model, as in ${model.uuid}")
+	p.AddIf(!uuidPattern.MatchString(uuid), "model_uuid", "must be a model's UUID, not its name; refer to a juju_model, as in ${model.uuid}")
 }

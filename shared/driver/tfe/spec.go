@@ -2,7 +2,6 @@ package tfe
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -99,31 +98,23 @@ func (s *workspaceSpec) Normalize() {
 	}
 }
 
-type problems []driver.Problem
-
-func (p *problems) addIf(faulty bool, field, format string, args ...any) {
-	if faulty {
-		*p = append(*p, driver.Problem{Field: field, Message: fmt.Sprintf(format, args...)})
-	}
-}
-
 func (s *workspaceSpec) Check() []driver.Problem {
-	var found problems
-	found.addIf(!namePattern.MatchString(s.Organization), "organization", "must be letters, digits, hyphens and underscores, as in the organization's URL")
-	found.addIf(s.Name != "" && (!namePattern.MatchString(s.Name) || len(s.Name) > 90), "name",
+	var found driver.Problems
+	found.AddIf(!namePattern.MatchString(s.Organization), "organization", "must be letters, digits, hyphens and underscores, as in the organization's URL")
+	found.AddIf(s.Name != "" && (!namePattern.MatchString(s.Name) || len(s.Name) > 90), "name",
 		"must be up to 90 letters, digits, hyphens and underscores; ${lease.slug} is safe to use")
-	found.addIf(s.ProjectID != "" && !validID("prj", s.ProjectID), "project_id", "must start with prj-; use project_name for a name")
-	found.addIf(s.ProjectID != "" && s.ProjectName != "", "project_name", "cannot be set with project_id; keep one")
-	found.addIf(s.AgentPoolID != "" && !validID("apool", s.AgentPoolID), "agent_pool_id", "must start with apool-; use agent_pool_name for a name")
-	found.addIf(s.AgentPoolID != "" && s.AgentPoolName != "", "agent_pool_name", "cannot be set with agent_pool_id; keep one")
+	found.AddIf(s.ProjectID != "" && !validID("prj", s.ProjectID), "project_id", "must start with prj-; use project_name for a name")
+	found.AddIf(s.ProjectID != "" && s.ProjectName != "", "project_name", "cannot be set with project_id; keep one")
+	found.AddIf(s.AgentPoolID != "" && !validID("apool", s.AgentPoolID), "agent_pool_id", "must start with apool-; use agent_pool_name for a name")
+	found.AddIf(s.AgentPoolID != "" && s.AgentPoolName != "", "agent_pool_name", "cannot be set with agent_pool_id; keep one")
 	hasPool := s.AgentPoolID+s.AgentPoolName != ""
-	found.addIf(hasPool && s.ExecutionMode != agentMode, "execution_mode", "must be agent, or left out, when an agent pool is given")
-	found.addIf(!hasPool && s.ExecutionMode == agentMode, "agent_pool_id", "execution_mode agent needs a pool; set agent_pool_id, or set agent_pool_name and leave execution_mode out")
+	found.AddIf(hasPool && s.ExecutionMode != agentMode, "execution_mode", "must be agent, or left out, when an agent pool is given")
+	found.AddIf(!hasPool && s.ExecutionMode == agentMode, "agent_pool_id", "execution_mode agent needs a pool; set agent_pool_id, or set agent_pool_name and leave execution_mode out")
 	if s.OnDelete == destroyOnDelete {
-		found.addIf(s.ExecutionMode == "local", "on_delete", "destroy needs a remote run, which execution_mode local rules out; use safe")
-		found.addIf(s.AllowDestroyPlan != nil && !*s.AllowDestroyPlan, "on_delete", "destroy needs allow_destroy_plan; remove that field or use safe")
+		found.AddIf(s.ExecutionMode == "local", "on_delete", "destroy needs a remote run, which execution_mode local rules out; use safe")
+		found.AddIf(s.AllowDestroyPlan != nil && !*s.AllowDestroyPlan, "on_delete", "destroy needs allow_destroy_plan; remove that field or use safe")
 	}
-	found.addIf(s.VCSRepo != nil && (s.VCSRepo.OAuthTokenID == "") == (s.VCSRepo.AppInstallationID == ""), "vcs_repo",
+	found.AddIf(s.VCSRepo != nil && (s.VCSRepo.OAuthTokenID == "") == (s.VCSRepo.AppInstallationID == ""), "vcs_repo",
 		"needs either oauth_token_id or github_app_installation_id")
 	s.checkTags(&found)
 	s.checkVariables(&found)
@@ -134,23 +125,23 @@ func validID(prefix, id string) bool {
 	return strings.HasPrefix(id, prefix+"-") && namePattern.MatchString(id)
 }
 
-func (s *workspaceSpec) checkTags(found *problems) {
-	found.addIf(len(s.Tags) > mostTags, "tags", "has %d tags; keep to %d, since the mark takes the tenth", len(s.Tags), mostTags)
+func (s *workspaceSpec) checkTags(found *driver.Problems) {
+	found.AddIf(len(s.Tags) > mostTags, "tags", "has %d tags; keep to %d, since the mark takes the tenth", len(s.Tags), mostTags)
 	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
 		reserved := isMarkKey(key) || strings.HasPrefix(key, "hc:") || strings.HasPrefix(key, "hcp:")
-		found.addIf(reserved, "tags", "the key %q is reserved; choose another", key)
-		found.addIf(key == "" || len(key) > 128 || len(s.Tags[key]) > 256 || !tagPattern.MatchString(key+s.Tags[key]), "tags",
+		found.AddIf(reserved, "tags", "the key %q is reserved; choose another", key)
+		found.AddIf(key == "" || len(key) > 128 || len(s.Tags[key]) > 256 || !tagPattern.MatchString(key+s.Tags[key]), "tags",
 			"%q needs a key of 1 to 128 and a value of up to 256 letters, digits, spaces and _.=+-@:", key)
 	}
 }
 
-func (s *workspaceSpec) checkVariables(found *problems) {
+func (s *workspaceSpec) checkVariables(found *driver.Problems) {
 	seen := map[string]bool{}
 	for i, v := range s.Variables {
-		found.addIf(v.Key == "" || len(v.Key) > 128, "variables", "entry %d needs a key of 1 to 128 characters", i)
-		found.addIf(len(v.Value) > 256<<10, "variables", "entry %d has a value over 256 KB; shorten it", i)
-		found.addIf(len([]rune(v.Description)) > 512, "variables", "entry %d has a description over 512 characters; shorten it", i)
-		found.addIf(seen[v.digest()], "variables", "entry %d repeats an earlier key in the same category; keep one", i)
+		found.AddIf(v.Key == "" || len(v.Key) > 128, "variables", "entry %d needs a key of 1 to 128 characters", i)
+		found.AddIf(len(v.Value) > 256<<10, "variables", "entry %d has a value over 256 KB; shorten it", i)
+		found.AddIf(len([]rune(v.Description)) > 512, "variables", "entry %d has a description over 512 characters; shorten it", i)
+		found.AddIf(seen[v.digest()], "variables", "entry %d repeats an earlier key in the same category; keep one", i)
 		seen[v.digest()] = true
 	}
 }

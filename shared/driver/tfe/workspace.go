@@ -143,11 +143,8 @@ func (w workspaces) Create(ctx context.Context, item driver.Item) driver.Result 
 	if err == nil {
 		err = links.check(spec)
 	}
-	if class, _ := driver.ClassOf(err); err != nil && class == driver.Unknown {
-		err = &driver.Error{Class: driver.Blocked, Err: err} // nothing has been sent
-	}
 	if err != nil {
-		return driver.Failure(err)
+		return driver.Failure(driver.Unsent(err))
 	}
 	tags := map[string]string{item.Mark.Owner().Tag(): string(item.Mark)}
 	maps.Copy(tags, spec.Tags)
