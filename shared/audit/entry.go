@@ -84,7 +84,7 @@ var (
 func (l logEntry) interpret() (Entry, error) {
 	var entry Entry
 	if l.Timestamp != "" {
-		at, err := time.Parse(time.RFC3339Nano, l.Timestamp)
+		at, err := time.Parse(time.RFC3339Nano, strings.Replace(l.Timestamp, " ", "T", 1))
 		if err != nil {
 			return Entry{}, fmt.Errorf("timestamp %.40q is not in RFC 3339 form", l.Timestamp)
 		}
@@ -108,16 +108,17 @@ func (l logEntry) interpret() (Entry, error) {
 	}
 
 	method := deleteMethod.FindStringSubmatch(call.MethodName)
+	code := strings.TrimSuffix(call.Status.Code.String(), ".0")
 	switch {
 	case method == nil || cmp.Or(call.ServiceName, service) != service:
 		entry.Ignored = fmt.Sprintf("%.100q is not a delete of an instance or a firewall rule", call.MethodName)
 	case l.LogName != "" && strings.ReplaceAll(log, "%2F", "/") != activityLog:
 		// Anyone who may write logs can put such a payload into a log of their own.
 		entry.Ignored = "it is not from the admin activity log"
-	case cmp.Or(call.Status.Code, "0") == "0":
+	case cmp.Or(code, "0") == "0":
 		entry.Ignored = "the delete did not fail"
-	case call.Status.Code != notFound:
-		entry.Ignored = fmt.Sprintf("the delete failed with code %.10s, not with NOT_FOUND", call.Status.Code)
+	case code != notFound:
+		entry.Ignored = fmt.Sprintf("the delete failed with code %.10s, not with NOT_FOUND", code)
 	case entry.At.IsZero():
 		entry.Ignored = "it has no timestamp"
 	default:

@@ -6,14 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+
+	"github.com/sublet/sublet/shared/text"
 )
 
 // mostWrappers is a CloudEvent around a Pub/Sub message.
 const mostWrappers = 2
 
-// Read takes one entry, an array of them or JSON Lines. Each entry may be inside
-// a push envelope or a CloudEvent. An error names the line at fault.
+// Read takes one entry, an array of them or JSON Lines, with or without comments.
+// Each entry may be inside a push envelope or a CloudEvent. An error names the line at fault.
 func Read(data []byte) ([]Entry, error) {
+	data = text.StandardJSON(data)
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, errors.New("line 1: the input is empty; expected log entries as JSON")
 	}
@@ -40,7 +44,7 @@ func Read(data []byte) ([]Entry, error) {
 }
 
 // elements yields the members of a valid array, or any other value itself, with their offsets.
-func elements(value json.RawMessage) func(yield func(int, json.RawMessage) bool) {
+func elements(value json.RawMessage) iter.Seq2[int, json.RawMessage] {
 	return func(yield func(int, json.RawMessage) bool) {
 		if value[0] != '[' {
 			yield(0, value)

@@ -57,6 +57,9 @@ func TestEverySpellingOfAFailedDeleteReadsAlike(t *testing.T) {
 		"no resource labels": edited(`"project_id":"ci"`, "", "projects/ci/zones", "projects/1234567/zones"),
 		"other precision":    edited(".250000Z", ".250Z"),
 		"code as text":       edited(`"code":5`, `"code":"5"`),
+		"code with a point":  edited(`"code":5`, `"code":5.0`),
+		"space in the time":  edited("01T10", "01 10"),
+		"comments":           "# from the console\n// by Zoë\n" + edited(`"code":5`, `"code":5, /* NOT_FOUND */`) + " # the end",
 	} {
 		t.Run(name, func(t *testing.T) {
 			if diff := cmp.Diff(wanted(), readOne(t, input)); diff != "" {
@@ -119,6 +122,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"[\n" + failedDelete + ",\n{\n\"a\" 1}]", "line 4: not JSON"},
 		{failedDelete + "\n" + failedDelete[:90], "line 2: not JSON"},
 		{"\n[\n" + failedDelete + ",\n\n  7\n]", "line 5: expected a log entry, found a JSON number"},
+		{"# one\n/* two\n*/\n{oops}", "line 4: not JSON"},
 		{failedDelete + "\n{}", "line 2: not a log entry"},
 		{"null", "line 1: not a log entry"},
 		{`{"logName":7}`, "logName cannot be a JSON number"},

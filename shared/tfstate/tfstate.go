@@ -8,12 +8,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sublet/sublet/shared/driver"
 	"github.com/sublet/sublet/shared/lease"
 	"github.com/sublet/sublet/shared/manifest"
+	"github.com/sublet/sublet/shared/text"
 )
 
 // MaxSize bounds a state.
@@ -35,7 +37,7 @@ type module struct {
 }
 
 type state struct {
-	Version   int `json:"version"`
+	Version   json.Number `json:"version"`
 	Resources []struct {
 		Module, Mode, Type, Name string
 		Instances                []struct {
@@ -60,7 +62,10 @@ func (m module) all() []instance {
 	return instances
 }
 
+const notAState = "not a Terraform state; give the state file, or the output of `terraform show -json`"
+
 func read(data []byte) ([]instance, error) {
+	data = text.StandardJSON(data)
 	var s state
 	// A decoder's own message may quote the state, which holds secrets.
 	switch err := json.Unmarshal(data, &s); {
@@ -72,13 +77,15 @@ func read(data []byte) ([]instance, error) {
 			offset = mistyped.Offset
 		}
 		line := 1 + bytes.Count(data[:min(int(offset), len(data))], []byte("\n"))
-		return nil, fmt.Errorf("line %d: not a Terraform state; give the state file, or the output of `terraform show -json`", line)
+		return nil, fmt.Errorf("line %d: %s", line, notAState)
 	case s.Planned != nil:
 		return nil, errors.New("this is a plan, not a state; run `terraform show -json` without a plan file")
 	case s.FormatVersion != "":
 		return s.Values.Root.all(), nil
-	case s.Version != 4:
-		return nil, fmt.Errorf("the state has version %d, and Sublet reads version 4; give the output of `terraform show -json`", s.Version)
+	case s.Version == "":
+		return nil, errors.New("it has no version, so it is " + notAState)
+	case strings.TrimSuffix(s.Version.String(), ".0") != "4":
+		return nil, fmt.Errorf("the state has version %.10s, and Sublet reads version 4; give the output of `terraform show -json`", s.Version)
 	}
 	var instances []instance
 	for _, r := range s.Resources {
@@ -109,7 +116,7 @@ func Import(data []byte, options Options, catalog driver.Catalog) (draft manifes
 	}
 	slices.SortStableFunc(instances, func(a, b instance) int { return cmp.Compare(a.Address, b.Address) })
 	var identity []string
-	names := map[string][]string{} // by address, without an index
+	names := map[string][]string{} // by address, without indexes
 	for _, i := range instances {
 		found, why := convert(i, catalog)
 		if why != "" {
@@ -160,19 +167,17 @@ func convert(i instance, catalog driver.Catalog) (found []driver.Existing, why s
 	return nil, "Sublet has no such kind"
 }
 
-func unindexed(address string) string {
-	if at := strings.LastIndex(address, "["); at > 0 && strings.HasSuffix(address, "]") {
-		return address[:at]
-	}
-	return address
-}
+var index = regexp.MustCompile(`\[(\d+|"(?:[^"\\]|\\.)*")\]`)
+
+// unindexed is an address as dependencies spell it: with no index on the resource or on its modules.
+func unindexed(address string) string { return index.ReplaceAllString(address, "") }
 
 // keepOrder carries Terraform's dependencies over, so that teardown follows them.
 func keepOrder(draft manifest.Draft, instances []instance, names map[string][]string) {
 	for _, i := range instances {
 		var first []string
 		for _, address := range i.DependsOn {
-			first = append(first, names[address]...)
+			first = append(first, names[unindexed(address)]...)
 		}
 		for _, name := range names[unindexed(i.Address)] {
 			resource := draft.Resources[name]

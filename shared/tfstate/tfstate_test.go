@@ -48,9 +48,22 @@ func TestBothFormatsGiveOneManifestWithNothingSensitive(t *testing.T) {
 	}
 }
 
+func TestOrderIsKeptWithinAModuleThatHasACount(t *testing.T) {
+	const state = `{"version": 4, "resources": [
+ {"module": "module.app[0]", "mode": "managed", "type": "digitalocean_volume", "name": "data", "instances": [{"attributes": {"id": "v1"}}]},
+ {"module": "module.app[0]", "mode": "managed", "type": "digitalocean_droplet", "name": "web", "instances": [
+  {"attributes": {"id": "1"}, "dependencies": ["module.app.digitalocean_volume.data"]}]}]}`
+	draft, _, err := Import([]byte(state), Options{Mode: manifest.Adopt}, wire.Catalog)
+	if have := draft.Resources["module_app_0_digitalocean_droplet_web"].DependsOn; err != nil || !slices.Equal(have, []string{"module_app_0_digitalocean_volume_data"}) {
+		t.Fatalf("%v: %+v", err, draft.Resources)
+	}
+}
+
 func TestWhatIsNoStateIsRefusedWithoutQuotingIt(t *testing.T) {
 	for state, want := range map[string]string{
 		"{\n\"password\": hunter2}":                       "line 2: not a Terraform state",
+		"# one\n/* two */\n{oops}":                        "line 3: not a Terraform state",
+		`{"name": "web"}`:                                 "no version, so it is not a Terraform state",
 		`{"version": 3, "modules": []}`:                   "version 3",
 		`{"format_version": "1.2", "planned_values": {}}`: "a plan, not a state",
 		`{"version": 4, "resources": []}`:                 "holds nothing",
