@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -110,8 +111,8 @@ func (m Message) base(action lease.Action) Request {
 	return r
 }
 
-func decodeStrictly(data []byte, into any) error {
-	data, err := text.Read(bytes.NewReader(data), "the message", 64<<10)
+func decodeStrictly(data []byte, what string, into any) error {
+	data, err := text.Read(bytes.NewReader(data), what, 64<<10)
 	if err != nil {
 		return err
 	}
@@ -120,7 +121,7 @@ func decodeStrictly(data []byte, into any) error {
 	if err := decoder.Decode(into); err != nil {
 		return err
 	}
-	if decoder.More() {
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return errors.New("there is more after the first JSON value")
 	}
 	return nil
@@ -130,7 +131,7 @@ func decodeStrictly(data []byte, into any) error {
 // request still says which lease to tell, if that is known.
 func (m Message) Provision() (Request, error) {
 	var wish extension
-	if err := decodeStrictly(m.Data, &wish); wish.Extend != "" {
+	if err := decodeStrictly(m.Data, "the message", &wish); wish.Extend != "" {
 		r := m.base(lease.ActionExtend)
 		r.Name, r.Until = wish.Extend, wish.Until
 		if err != nil || wish.Until.IsZero() {
@@ -170,7 +171,7 @@ func splitList(list string) []string {
 // Teardown reads a message from the teardown or sweep topic, and gives the request in it.
 func (m Message) Teardown() (Teardown, Request, error) {
 	var data Teardown
-	err := decodeStrictly(m.Data, &data)
+	err := decodeStrictly(m.Data, "the message", &data)
 	r := m.base(lease.ActionDown)
 	r.Name, r.Source, r.Incarnation = cmp.Or(data.Name, r.Name), cmp.Or(data.Source, r.Source), data.Incarnation
 	switch {

@@ -1,7 +1,6 @@
 package request
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -37,9 +36,7 @@ type Policy struct {
 func ParsePolicy(source string, deployed bool) (Policy, error) {
 	policy := Policy{AllowAdopt: !deployed, AllowWatch: !deployed, AllowNever: !deployed}
 	if strings.TrimSpace(source) != "" {
-		decoder := json.NewDecoder(strings.NewReader(source))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&policy); err != nil {
+		if err := decodeStrictly([]byte(source), "the policy", &policy); err != nil {
 			return Policy{}, err
 		}
 	}
