@@ -55,7 +55,8 @@ func New(book reconcile.Book, hosts []string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A page elsewhere can point its own DNS name at this address, but cannot hide that name.
 		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-		if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && !slices.Contains(hosts, host) {
+		allowed := slices.ContainsFunc(hosts, func(name string) bool { return strings.EqualFold(name, host) })
+		if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && !allowed {
 			http.Error(w, "unknown host; allow it with --host", http.StatusForbidden)
 			return
 		}

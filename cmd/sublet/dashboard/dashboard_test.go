@@ -94,6 +94,12 @@ func TestItOnlyReadsAndOnlyForItsOwnHosts(t *testing.T) {
 	}
 }
 
+func TestAHostMayBeGivenInCapitals(t *testing.T) {
+	if have := get(New(reconcile.Book{}, []string{"Build-PC"}), "GET", "http://build-pc/style.css").Code; have != http.StatusOK {
+		t.Errorf("status %d", have)
+	}
+}
+
 func TestLeasesComeInPages(t *testing.T) {
 	handler := New(busyDay(t, 150), nil)
 	first, second := get(handler, "GET", "http://localhost/?q=more").Body.String(), get(handler, "GET", "http://localhost/?q=more&page=9").Body.String()
