@@ -54,9 +54,15 @@ func (a *app) audit() *cobra.Command {
 				}
 				entries = append(entries, logged...)
 			}
-			notes, err := a.handle(ctx, entries)
+			var notes []lease.Note
+			var err error
 			if len(args) == 0 && since == 0 {
 				notes, err = a.home.Engine().Notes(ctx, lease.EventRepair)
+			} else {
+				notes, err = a.handle(ctx, entries)
+			}
+			if notes == nil && err != nil {
+				return err // "No entries" would be untrue
 			}
 			return cmp.Or(err, a.print(notes, func(p view.Printer) { p.Repairs(notes) }))
 		}),

@@ -124,11 +124,24 @@ func (a *app) root() *cobra.Command {
 	for _, group := range groups {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
-			command.GroupID = group.title
+			command.GroupID, command.Args = group.title, explained(command.Args)
 			root.AddCommand(command)
 		}
 	}
 	return root
+}
+
+// explained has a check of the arguments say what to type, where cobra only counts them.
+func explained(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case check(command, args) == nil:
+			return nil
+		case len(args) == 1 && command.Flags().Lookup("file") != nil:
+			return fmt.Errorf("name the manifest with -f, as in `%s -f %s`", command.CommandPath(), view.Quote(args[0]))
+		}
+		return fmt.Errorf("wrong number of arguments; write `sublet %s`", command.Use)
+	}
 }
 
 func version() string {

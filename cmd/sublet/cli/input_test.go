@@ -52,6 +52,15 @@ var typings = map[string]func(string) string{
 	},
 }
 
+// The ways in which people type JSON.
+var jsonTypings = map[string]func(string) string{
+	"comments": func(text string) string {
+		return "// Aperçu\n# größer\n" + strings.Replace(text, ",\n", ", /* ünd */\n", 1) + "# the end"
+	},
+	"a trailing comma": func(text string) string { return strings.TrimSuffix(text, "\n}\n") + ",\n}\n" },
+	"quoted numbers":   func(text string) string { return regexp.MustCompile(`": (\d+)`).ReplaceAllString(text, `": "$1"`) },
+}
+
 func sameResult(t *testing.T, source string, ways map[string]func(string) string, args ...string) {
 	t.Helper()
 	code, want := sublet(t, source, args...)
@@ -77,8 +86,7 @@ func TestAFileGivesTheSameResultHoweverItWasSaved(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	sameResult(t, string(state), savings, "import", "-", "--project", "ci-project")
-	sameResult(t, `{
+	const entry = `{
   "insertId": "a", "timestamp": "2030-01-02T03:04:05Z", "logName": "projects/p/logs/cloudaudit.googleapis.com%2Factivity",
   "resource": {"labels": {"project_id": "ci-project"}},
   "protoPayload": {
@@ -86,17 +94,31 @@ func TestAFileGivesTheSameResultHoweverItWasSaved(t *testing.T) {
     "authenticationInfo": {"principalEmail": "zoë@example.com"}, "resourceName": "projects/1/zones/us-west1-b/instances/vm"
   }
 }
-`, map[string]func(string) string{
-		"PowerShell":      savings["UTF-16 from PowerShell"],
-		"byte-order mark": savings["byte-order mark"],
-		"a quoted number": func(text string) string { return strings.Replace(text, `"code": 5`, `"code": "5"`, 1) },
-	}, "audit", "-", "--json")
+`
+	for _, ways := range []map[string]func(string) string{savings, jsonTypings} {
+		sameResult(t, string(state), ways, "import", "-", "--project", "ci-project")
+		sameResult(t, entry, ways, "audit", "-", "--json")
+	}
 }
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	for _, command := range (&app{}).root().Commands() {
 		if code, help := sublet(t, "", command.Name(), "--help"); code != 0 || !strings.Contains(help, fmt.Sprint("sublet ", command.Name())) || command.Example == "" {
 			t.Errorf("%s:\n%s", command.Name(), help)
+		}
+	}
+}
+
+func TestASlipOnTheCommandLineSaysWhatToType(t *testing.T) {
+	for line, want := range map[string]string{
+		"down":                  "sublet down NAME",
+		"extend pr-1":           "sublet extend NAME DURATION",
+		"up preview.yaml":       "-f preview.yaml",
+		"validate":              "`sublet init`",
+		"import - --ttl 2hours": "write it like 90s",
+	} {
+		if code, output := sublet(t, "", strings.Fields(line)...); code != exitBadInput || !strings.Contains(output, want) {
+			t.Errorf("%s: exit code %d, and no %q in\n%s", line, code, want, output)
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (a *app) init() *cobra.Command {
 			return err
 		}),
 	}
-	command.Flags().StringVarP(&path, "file", "f", "sublet.yaml", "the file to write, or - for standard output")
+	command.Flags().StringVarP(&path, "file", "f", defaultManifest, "the file to write, or - for standard output")
 	return command
 }
 
@@ -96,6 +96,9 @@ func (a *app) importState() *cobra.Command {
 			"output of `terraform show -json`, or - for standard input. Nothing sensitive is copied.",
 		Example: "  sublet import terraform.tfstate | sublet up -f -\n  terraform show -json | sublet import - --adopt --ttl 2h",
 		RunE: plainAction(func(_ context.Context, args []string) error {
+			if _, err := manifest.ParseTTL(options.TTL); err != nil && options.TTL != "" {
+				return badInput(fmt.Errorf("--ttl: %w", err))
+			}
 			data, err := a.read(args[0], "the state", tfstate.MaxSize)
 			if err != nil {
 				return err

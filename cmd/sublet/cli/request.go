@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +15,8 @@ import (
 	"github.com/sublet/sublet/shared/wire"
 )
 
+const defaultManifest = "sublet.yaml"
+
 // manifestFlags are the flags of a command that takes a manifest.
 type manifestFlags struct {
 	request.Request
@@ -21,7 +25,7 @@ type manifestFlags struct {
 
 func (f *manifestFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVarP(&f.File, "file", "f", "sublet.yaml", "the manifest, or - for standard input")
+	flags.StringVarP(&f.File, "file", "f", defaultManifest, "the manifest, or - for standard input")
 	flags.Var((*word)(&f.Name), "name", "the lease's name, in place of the manifest's")
 	flags.Var((*word)(&f.TTL), "ttl", "how long it lives, in place of the manifest's: 90s, 45m, 2h, 7d or never")
 	flags.StringArrayVar(&f.vars, "var", nil, "set a var, as `KEY=VALUE`")
@@ -44,6 +48,9 @@ func (a *app) load(f *manifestFlags) (err error) {
 		f.Vars[name] = value
 	}
 	f.Manifest, err = a.read(f.File, "the manifest", manifest.MaxSize)
+	if f.File == defaultManifest && errors.Is(err, fs.ErrNotExist) {
+		return badInput(fmt.Errorf("there is no %s here; name a manifest with -f, or write one with `sublet init`", f.File))
+	}
 	f.File = fileName(f.File)
 	return err
 }
