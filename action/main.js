@@ -8,8 +8,9 @@ function up() {
   const checked = sublet(["validate", ...manifest]);
   if (checked.code !== 0) return checked.code;
 
+  // validate prints a manifest, in which a literal ${ is escaped.
+  const name = JSON.parse(checked.stdout).name?.replaceAll("$${", "${");
   // Saved before anything is created, so that a cancelled job still knows what to end.
-  const { name } = JSON.parse(checked.stdout);
   if (name && input("teardown") === "true") write("GITHUB_STATE", "lease", name);
 
   const result = sublet(["up", "--json", ...option("timeout"), ...manifest]);

@@ -77,6 +77,15 @@ func TestTheActionExposesOutputsAndTearsDownAfterTheJob(t *testing.T) {
 	})
 }
 
+func TestTheActionEndsALeaseWhoseNameLooksLikeAReference(t *testing.T) {
+	u := embedded(t)
+	j := u.job(map[string]string{"file": "examples/preview.yaml", "name": "fix-${var.x}-$${y}"})
+	j.start().exits(0)
+	u.expect(droplet, 1)
+	j.finish()
+	u.expectNothing()
+}
+
 func TestTheActionTearsDownWhenTheJobIsCancelled(t *testing.T) {
 	d := deploy(t, nil)
 	d.clouds.Locked(func() { d.clouds.DigitalOcean.Settings.BootTime = sandbox.Duration(6 * time.Second) })
