@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/sublet/sublet/shared/text"
 )
 
 // Store keeps records. It is safe for concurrent use, also by several processes.
@@ -107,7 +109,7 @@ func (r Record) Decode(value any) error {
 	if r.Format > Format {
 		return fmt.Errorf("ledger record %s/%s has format %d: %w", r.Table, r.ID, r.Format, ErrNewerFormat)
 	}
-	if err := json.Unmarshal(r.Data, value); err != nil {
+	if err := text.DecodeJSON(r.Data, value); err != nil {
 		return fmt.Errorf("ledger record %s/%s is damaged: %w", r.Table, r.ID, err)
 	}
 	return nil

@@ -50,12 +50,23 @@ func (e Environment) GoogleOptions(emulator string) []option.ClientOption {
 	}
 	if host := e.Get(emulator); host != "" {
 		return append(options, option.WithEndpoint(host), option.WithoutAuthentication(),
-			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
+			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())),
+			option.WithGRPCDialOption(grpc.WithPerRPCCredentials(emulatorOwner{})))
 	}
 	if token := e.Get(varAccessToken); token != "" {
 		return append(options, option.WithTokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token})))
 	}
 	return options
+}
+
+// emulatorOwner stands for a service account. The Firestore emulator takes any
+// other caller for an end user, and runs security rules on each document.
+type emulatorOwner struct{}
+
+func (emulatorOwner) RequireTransportSecurity() bool { return false }
+
+func (emulatorOwner) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer owner"}, nil
 }
 
 // OpenGoogle makes the clients for SUBLET_PROJECT.

@@ -32,7 +32,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(1600) // the live heap is tiny
+	debug.SetGCPercent(400) // the live heap is tiny
 	os.Exit(tools.Main(m))
 }
 

@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
 	"github.com/sublet/sublet/cmd/sublet/home"
@@ -177,10 +179,13 @@ func action(body func(ctx context.Context, args []string) error) func(*cobra.Com
 func plainAction(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		err := body(command.Context(), args)
-		if _, coded := errors.AsType[exit](err); err != nil && !coded {
-			return exit{exitFailed, err}
+		switch _, coded := errors.AsType[exit](err); {
+		case err == nil || coded:
+			return err
+		case errors.Is(err, errTimedOut):
+			return exit{exitPending, err}
 		}
-		return err
+		return exit{exitFailed, err}
 	}
 }
 
@@ -219,10 +224,8 @@ func (a *app) openSandbox() (err error) {
 // print writes a result: value with --json, and otherwise what human writes.
 func (a *app) print(value any, human func(view.Printer)) error {
 	if a.json {
-		encoder := json.NewEncoder(a.stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		// As encoding/json would write it, but indented in the same pass.
+		return json.MarshalEncode(jsontext.NewEncoder(a.stdout, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(false)), value)
 	}
 	human(a.printer(a.stdout))
 	return nil

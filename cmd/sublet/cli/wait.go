@@ -21,11 +21,14 @@ const (
 	deliveryLimit = 3 * time.Minute
 )
 
-var errNotWaiting = errors.New("not waiting")
+var (
+	errNotWaiting = errors.New("not waiting")
+	errTimedOut   = errors.New("timed out")
+)
 
 // patience bounds a wait by --timeout.
 func (a *app) patience(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("timed out after %s", manifest.FormatDuration(a.timeout)))
+	return context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("%w after %s", errTimedOut, manifest.FormatDuration(a.timeout)))
 }
 
 // submit sends a request and waits for its outcome. The status is always usable.

@@ -1,6 +1,7 @@
 package digitalocean
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,9 @@ import (
 	"strings"
 
 	"github.com/digitalocean/godo"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sublet/sublet/shared/text"
 
 	"github.com/sublet/sublet/shared/driver"
 )
@@ -57,21 +61,26 @@ func list[T any](ctx context.Context, c *client, path, key string, filter url.Va
 	var shifted bool
 	for number := 1; ; number++ {
 		query.Set("page", strconv.Itoa(number))
-		var reply map[string]json.RawMessage
-		if err := c.send(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &reply); err != nil {
+		var body bytes.Buffer
+		if err := c.send(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &body); err != nil {
 			return nil, err
 		}
+		var page struct {
+			// Either may be left out.
+			Meta struct {
+				Total int `json:"total"`
+			} `json:"meta"`
+			Links godo.Links `json:"links"`
+			// The objects' key differs from list to list.
+			Rest map[string]jsontext.Value `json:",embed"`
+		}
 		var objects []T
-		if err := json.Unmarshal(reply[key], &objects); err != nil {
+		if err := errors.Join(text.DecodeJSON(body.Bytes(), &page), text.DecodeJSON(page.Rest[key], &objects)); err != nil {
 			return nil, fmt.Errorf("%w: %w", errEmptyReply, err)
 		}
-		// Either may be left out.
-		var meta godo.Meta
-		var links godo.Links
-		_, _ = json.Unmarshal(reply["meta"], &meta), json.Unmarshal(reply["links"], &links)
-		shifted = shifted || number > 1 && meta.Total != total
-		all, total = append(all, objects...), meta.Total
-		if len(objects) > 0 && (!links.IsLastPage() || len(objects) == pageSize && len(all) < total) {
+		shifted = shifted || number > 1 && page.Meta.Total != total
+		all, total = append(all, objects...), page.Meta.Total
+		if len(objects) > 0 && (!page.Links.IsLastPage() || len(objects) == pageSize && len(all) < total) {
 			continue
 		}
 		if shifted {

@@ -69,7 +69,7 @@ func (s *modelSpec) Check() []driver.Problem {
 	found.AddIf(s.Credential != "" && s.Cloud.Name == "", "cloud", "needs a name, because a credential belongs to a cloud")
 	for _, key := range reservedSettings {
 		_, set := s.Config[key]
-		found.AddIf(set, "config", key+" cannot be set here; remove it")
+		found.AddIf(set, "config", "%s cannot be set here; remove it", key)
 	}
 	return found.Problems
 }

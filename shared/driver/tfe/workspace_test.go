@@ -2,6 +2,7 @@ package tfe_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -265,5 +266,13 @@ func TestAnAdoptedWorkspaceThatIsHandedBackIsNeverSwept(t *testing.T) {
 		r.MustDown("pr")
 		r.Sweep(request.SweepOptions{OrphansOlderThan: "1ms"})
 		r.ExpectNothing(theirs...)
+	})
+}
+
+func TestAPlanWaitsOutTheRateLimit(t *testing.T) {
+	scenario(t, func(r *rig.Rig, _ *simulated.Cloud) {
+		r.MustUp(manifest())
+		r.World.Inject(sandbox.Rule{Op: "GET /api/v2/workspaces/{id}", Times: 3, Fault: sandbox.Fault{Status: http.StatusTooManyRequests}})
+		expectEqual(r, "the action", decide.ActionUpdate, r.Plan(manifest("description: changed"))[0].Action)
 	})
 }

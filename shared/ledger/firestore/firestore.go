@@ -14,8 +14,10 @@ import (
 	api "cloud.google.com/go/firestore/apiv1"
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 	"google.golang.org/api/option"
+	"google.golang.org/api/support/bundler"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -30,6 +32,8 @@ const callTimeout = 10 * time.Second
 type Store struct {
 	client   *api.Client
 	database string
+
+	reads, commits *bundler.Bundler
 }
 
 // Open connects to a project's default database.
@@ -38,7 +42,9 @@ func Open(ctx context.Context, project string, options ...option.ClientOption) (
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Firestore: %w", err)
 	}
-	return &Store{client: client, database: "projects/" + project + "/databases/(default)"}, nil
+	s := &Store{client: client, database: "projects/" + project + "/databases/(default)"}
+	s.reads, s.commits = newQueue(s.readTogether), newQueue(s.commitTogether)
+	return s, nil
 }
 
 // Close implements ledger.Store.
@@ -61,26 +67,18 @@ func (s *Store) Get(ctx context.Context, keys ...ledger.Key) ([]ledger.Record, e
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	request := &pb.BatchGetDocumentsRequest{Database: s.database}
-	for _, key := range keys {
-		request.Documents = append(request.Documents, s.name(key))
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = s.name(key)
 	}
-	slices.Sort(request.Documents)
-	request.Documents = slices.Compact(request.Documents)
-	replies, err := drain(s.client.BatchGetDocuments(ctx, request))
+	found, err := await[[]string, documents](ctx, s.reads, names, len(names)*sharedBytes/sharedReads)
 	if err != nil {
-		return nil, err
-	}
-	found := make(map[string]*pb.Document, len(replies))
-	for _, reply := range replies {
-		found[reply.GetFound().GetName()] = reply.GetFound()
+		return nil, fmt.Errorf("reading from Firestore: %w", err)
 	}
 	records := make([]ledger.Record, len(keys))
 	for i, key := range keys {
 		records[i].Key = key
-		if document := found[s.name(key)]; document != nil {
+		if document := found[names[i]]; document != nil {
 			if records[i], err = decode(key.Table, document); err != nil {
 				return nil, err
 			}
@@ -91,8 +89,6 @@ func (s *Store) Get(ctx context.Context, keys ...ledger.Key) ([]ledger.Record, e
 
 // Commit implements ledger.Store.
 func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	request := &pb.CommitRequest{Database: s.database}
 	for _, write := range writes {
 		encoded := &pb.Write{Operation: &pb.Write_Delete{Delete: s.name(write.Key)}, CurrentDocument: precondition(write.Version)}
@@ -104,20 +100,18 @@ func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (int64, erro
 	if err := checkLimits(request); err != nil {
 		return 0, err
 	}
-	reply, err := s.client.Commit(ctx, request)
-	switch status.Code(err) {
-	case codes.OK:
-	case codes.FailedPrecondition, codes.AlreadyExists, codes.NotFound, codes.Aborted:
+	version, err := await[[]*pb.Write, int64](ctx, s.commits, request.Writes, max(proto.Size(request), len(writes)*sharedBytes/sharedWrites))
+	switch {
+	case conflicted(err):
 		return 0, fmt.Errorf("%w (%w)", ledger.ErrConflict, err)
-	default:
+	case err != nil:
 		return 0, fmt.Errorf("writing to Firestore: %w", err)
 	}
-	for _, result := range reply.GetWriteResults() {
-		if result.GetUpdateTime() != nil {
-			return result.GetUpdateTime().AsTime().UnixMicro(), nil
-		}
-	}
-	return reply.GetCommitTime().AsTime().UnixMicro(), nil
+	return version, nil
+}
+
+func conflicted(err error) bool {
+	return slices.Contains([]codes.Code{codes.FailedPrecondition, codes.AlreadyExists, codes.NotFound, codes.Aborted}, status.Code(err))
 }
 
 func precondition(version int64) *pb.Precondition {
@@ -161,11 +155,14 @@ func (s *Store) Count(ctx context.Context, table ledger.Table, lookup string) (i
 			}},
 		}},
 	}))
+	if err != nil {
+		return 0, fmt.Errorf("counting in Firestore: %w", err)
+	}
 	var total int
 	for _, reply := range replies {
 		total += int(reply.GetResult().GetAggregateFields()["total"].GetIntegerValue())
 	}
-	return total, err
+	return total, nil
 }
 
 func byLookup(table ledger.Table, lookup string) *pb.StructuredQuery {
@@ -193,7 +190,7 @@ func (s *Store) run(ctx context.Context, table ledger.Table, query *pb.Structure
 		Parent: s.root(), QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: query},
 	}))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading from Firestore: %w", err)
 	}
 	var records []ledger.Record
 	for _, reply := range replies {
@@ -219,7 +216,7 @@ func drain[Reply any, Stream interface{ Recv() (Reply, error) }](stream Stream, 
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("reading from Firestore: %w", err)
+		return nil, err
 	}
 	return replies, nil
 }

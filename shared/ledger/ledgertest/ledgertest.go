@@ -27,6 +27,7 @@ func Run(t *testing.T, open func(*testing.T) ledger.Store) {
 		"AStaleWriteChangesNothing":     staleWrite,
 		"EveryWriteMakesANewVersion":    newVersions,
 		"OneOfManyRacersWins":           oneWinner,
+		"AConflictFailsNoOtherCommit":   conflictAmongMany,
 		"DueIsOrderedAndLimited":        due,
 		"LookupsFollowTheLatestWrite":   lookups,
 		"ThousandsOfWritesAreOneCommit": largeCommit,
@@ -210,4 +211,25 @@ func newerFormat(s suite) {
 	write.Format++
 	s.commit(write)
 	s.equal(errors.Is(s.get(key("a"))[0].Decode(new(int)), ledger.ErrNewerFormat), true)
+}
+
+// A store may send concurrent commits together.
+func conflictAmongMany(s suite) {
+	var writers sync.WaitGroup
+	for i := range 200 {
+		writers.Go(func() {
+			own, stale := key(fmt.Sprint("k", i)), int64(0)
+			if i%7 == 0 {
+				stale = 1000
+			}
+			version, err := s.Commit(s.Context(), ledger.Put(own, stale, i))
+			if errors.Is(err, ledger.ErrConflict) != (stale != 0) {
+				s.Errorf("commit %d: %v", i, err)
+			}
+			if read, err := s.Get(s.Context(), own); err != nil || read[0].Version != version {
+				s.Errorf("commit %d gave version %d, and a read %+v, %v", i, version, read, err)
+			}
+		})
+	}
+	writers.Wait()
 }

@@ -37,7 +37,7 @@ PRAGMA user_version = 1;
 COMMIT;`
 
 // An intent must survive a power cut that follows its create, hence FULL.
-const options = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
+const options = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=mmap_size(268435456)"
 
 const columns = "r.id, r.version, r.format, r.due, r.expires, r.data"
 
@@ -175,10 +175,10 @@ func (s *Store) query(ctx context.Context, table ledger.Table, query string, arg
 	}
 	defer rows.Close()
 	var records []ledger.Record
+	var id sql.NullString
+	var version, format, due, expires sql.NullInt64
+	var data []byte
 	for rows.Next() {
-		var id sql.NullString
-		var version, format, due, expires sql.NullInt64
-		var data []byte
 		if err := rows.Scan(&id, &version, &format, &due, &expires, &data); err != nil {
 			return nil, s.describe(err)
 		}

@@ -165,5 +165,5 @@ func (l *Lease) guarded(h *lease.Holding, discard []string) *lease.Holding {
 }
 
 func lossOf(h *lease.Holding, why string) string {
-	return "this would destroy " + h.Resource + " and its data (" + why + "); pass --discard " + h.Resource + " to allow it"
+	return "this would destroy all that is stored in " + h.Resource + " (" + why + "); pass --discard " + h.Resource + " to allow it"
 }
