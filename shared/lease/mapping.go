@@ -80,28 +80,3 @@ func MappingID(kind, account string, ref Ref) string {
 func AttemptID(kind string, mark Mark, name string) string {
 	return Digest(12, kind, string(mark), name)
 }
-
-// Note is a finding that belongs to no lease's history: an orphan, an audit
-// entry and what came of it, or a message that named no lease.
-type Note struct {
-	Type EventType `json:"type"`
-	// At is when it happened: the entry's time, or an orphan's creation.
-	At    time.Time `json:"at"`
-	Lease string    `json:"lease,omitempty"`
-	Kind  string    `json:"kind,omitempty"`
-	Ref
-	Caller  string  `json:"caller,omitempty"`
-	Verdict Verdict `json:"verdict,omitempty"`
-	Reason  string  `json:"reason"`
-}
-
-// Verdict is what came of an audit entry.
-type Verdict string
-
-// The verdicts.
-const (
-	Repaired  Verdict = "repaired"
-	Checked   Verdict = "checked"
-	Unmatched Verdict = "unmatched"
-	LeftAlone Verdict = "left_alone"
-)

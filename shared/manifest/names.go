@@ -54,10 +54,13 @@ func SplitName(name string) (base, index string) {
 	return base, strings.TrimSuffix(index, "]")
 }
 
+// plainUnits leaves M alone, which may mean months.
+var plainUnits = strings.NewReplacer(" ", "", "D", "d", "H", "h", "S", "s")
+
 // ParseDuration reads a positive duration such as 90s, 45m, 2h, 7d or 1d12h.
 func ParseDuration(written string) (time.Duration, error) {
 	var days int
-	rest := strings.NewReplacer(" ", "", "D", "d", "H", "h", "S", "s").Replace(written) // but M may mean months
+	rest := plainUnits.Replace(written)
 	if match := dayCount.FindStringSubmatch(rest); match != nil {
 		days, _ = strconv.Atoi(match[1])
 		rest = "0s" + match[2]

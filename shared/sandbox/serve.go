@@ -85,7 +85,7 @@ func (w *World) Dial(ctx context.Context, _, address string) (net.Conn, error) {
 	w.mu.Lock()
 	for i, cloud := range w.clouds {
 		if own, ok := cloud.(Listener); ok && address == memoryHost(i+1) && w.listeners[address] == nil {
-			pipe := &pipeListener{Listener: bufconn.Listen(32 << 10)}
+			pipe := &pipeListener{Listener: bufconn.Listen(8 << 10)}
 			if w.listeners == nil {
 				w.listeners = map[string]*pipeListener{}
 			}

@@ -32,8 +32,8 @@ func subjects() []subject {
 	return all
 }
 
-// pool is what seeds draw from. A Juju history spends as much on TLS as five
-// others do in all, so it is drawn half as often.
+// pool is what seeds draw from. A Juju history takes much longer than
+// the others, for its TLS, so it is drawn half as often.
 func pool() []subject {
 	all := append(subjects(), slices.DeleteFunc(subjects(), func(s subject) bool { return strings.HasPrefix(s.Kind, "juju_") })...)
 	key := all[slices.IndexFunc(all, func(s subject) bool { return s.Kind == "digitalocean_ssh_key" })]

@@ -96,6 +96,8 @@ func newSim(t *testing.T, h history, story *strings.Builder) *sim {
 		for field, value := range reflect.ValueOf(cloud).Elem().FieldByName("Settings").Fields() {
 			if strings.HasSuffix(field.Name, "Lag") {
 				value.SetInt(int64(h.Lag))
+			} else if field.Name == "TLS12" { // for speed
+				value.SetBool(true)
 			}
 		}
 	}

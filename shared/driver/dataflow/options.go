@@ -15,9 +15,11 @@ import (
 // option is a pipeline option, and the spec field that sets it.
 type option struct{ field, name, value string }
 
+var separators = strings.NewReplacer("_", "", "-", "")
+
 // key is the same for the Java, Python and Go spellings of an option.
 func (o option) key() string {
-	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(o.name))
+	return strings.ToLower(separators.Replace(o.name))
 }
 
 // reservedOptions would rename the job, move it, replace its mark or update another job.

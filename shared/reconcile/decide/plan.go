@@ -69,21 +69,6 @@ type planner struct {
 	going map[*lease.Holding]bool
 }
 
-// Loss refuses an up that would destroy data that it does not discard by name.
-func (l *Lease) Loss(m *manifest.Manifest, up *lease.Up) error {
-	if !slices.ContainsFunc(l.State.Holdings, func(h *lease.Holding) bool { return h.Wanted() && l.kind(h.Kind).HoldsData }) {
-		return nil
-	}
-	changes, err := l.Plan(l.now, m, up, nil)
-	faults := []error{err}
-	for _, change := range changes {
-		if change.Refusal != "" {
-			faults = append(faults, errors.New(change.Resource+": "+change.Refusal))
-		}
-	}
-	return errors.Join(faults...)
-}
-
 // Plan says what an up would do, and changes nothing. Without a survey it
 // compares with the last observation.
 func (l *Lease) Plan(now time.Time, m *manifest.Manifest, up *lease.Up, survey *Survey) ([]Change, error) {

@@ -32,7 +32,9 @@ func (l *Lease) usable(resource string, field driver.Field) (*lease.Holding, boo
 	if r == nil || h == nil {
 		return nil, false
 	}
-	return h, r.Done && (h.WasReady || h.Phase == lease.Ended) && (r.Fate != lease.FateFailed || !l.pending()) || r.Conforms && field.Early && (field.Once && h.ID != "" || h.Outputs[field.Name] != nil)
+	settled := r.Done && (h.WasReady || h.Phase == lease.Ended) && (r.Fate != lease.FateFailed || !l.pending())
+	given := field.Once && h.ID != "" || h.Outputs[field.Name] != nil
+	return h, settled || r.Conforms && field.Early && given
 }
 
 // lastSeen gives the outputs of whatever the lease holds now.

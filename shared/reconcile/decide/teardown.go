@@ -8,101 +8,6 @@ import (
 	"github.com/sublet/sublet/shared/lease"
 )
 
-// dismiss has a holding leave, and with it all that live in or on it.
-func (l *Lease) dismiss(root *lease.Holding, cause string) {
-	if !root.Wanted() {
-		return
-	}
-	members := []*lease.Holding{root}
-	if l.live() && root.Owned() && root.Step == lease.Current && !root.Stray {
-		members = l.family(root)
-	}
-	renewing := l.pursued(l.resources[root.Resource])
-	for _, h := range members {
-		l.unwant(h)
-		if r := l.resources[h.Resource]; h != root && r != nil && r.Done && r.Fate == "" && renewing {
-			l.reopen(r)
-		} else if h != root && r != nil && r.Done && r.Fate == "" {
-			r.Fate, r.Reason = lease.FateLost, "it went with "+root.Resource
-		}
-		h.Step, h.Since, h.Cause, h.Reason, h.Sends, h.Setback = lease.Leaving, l.now, cause, "", 0, lease.Setback{}
-		delete(l.pollAt, h)
-		delete(l.reads, h)
-		l.note(lease.EventResource, h.Resource, lease.ResourceTearingDown, cause)
-	}
-	l.moved = true
-}
-
-// unwant frees a holding's resource for another object.
-func (l *Lease) unwant(h *lease.Holding) {
-	r := l.resources[h.Resource]
-	if h.Step == lease.Succeeding && l.current[h.Resource] != nil {
-		l.recheck[l.current[h.Resource]] = true // it may have been taken over from all the same
-	}
-	if l.current[h.Resource] != h {
-		return
-	}
-	delete(l.current, h.Resource)
-	if r == nil || r.Kind != h.Kind {
-		return
-	}
-	for _, alias := range h.Aliases {
-		if r.SpentAliases == nil {
-			r.SpentAliases = map[string]string{}
-		}
-		r.SpentAliases[alias] = h.ID
-	}
-	if l.pursued(r) || l.pending() && r.Fate == "" {
-		l.reopen(r)
-	}
-}
-
-// retire records that a holding's object does not exist. Its helpers still may.
-func (l *Lease) retire(h *lease.Holding, reason string) {
-	if h.Attempt != "" {
-		l.State.Retired = append(l.State.Retired, h.Attempt)
-		l.State.Retired = l.State.Retired[max(0, len(l.State.Retired)-mostRetired):]
-	}
-	l.note(lease.EventResource, h.Resource, lease.ResourceGone, reason)
-	if !h.Resent.IsZero() && h.ID != "" && h.Owned() {
-		l.seekTwin(h)
-	}
-	l.drop(h)
-}
-
-// seekTwin has a holding's mark looked for once more. Its create was sent twice,
-// and if someone deleted the object between the two, each of them made one.
-func (l *Lease) seekTwin(h *lease.Holding) {
-	l.State.Holdings = append(l.State.Holdings, &lease.Holding{
-		Seat: l.rules.Token(seatWidth), Resource: h.Resource, Kind: h.Kind, Account: h.Account, Ref: lease.Ref{Scope: h.Scope, Name: h.Name},
-		Mark: h.Mark, Attempt: h.Attempt, Tenure: lease.Created, Step: lease.Leaving, Local: h.Local, Memo: h.Memo, Ties: h.Ties,
-		Since: l.now, AbsentSince: h.Resent, Stray: true, Cause: "a twin from a create that was sent again",
-	})
-}
-
-// letGo ends a holding and leaves its object, with its mark and helpers, as it is.
-func (l *Lease) letGo(h *lease.Holding, reason string) {
-	h.Mark, h.Attempt = "", ""
-	l.note(lease.EventResource, h.Resource, "released", reason)
-	l.drop(h)
-	l.syncMapping(h) // at once, for another of this lease's holders may be the last
-}
-
-func (l *Lease) drop(h *lease.Holding) {
-	if h.Wanted() {
-		h.Sends = 0 // from here on it counts deletes
-	}
-	l.unwant(h)
-	l.State.SpentUSD += h.Spend().At(l.now)
-	delete(l.Onces, h.Attempt)
-	delete(l.pollAt, h)
-	if !h.Owned() {
-		h.Mark = ""
-	}
-	h.Step, h.Since, h.Setback, h.Reason = lease.Tidying, l.now, lease.Setback{}, "removing what was made to mark it"
-	l.Dirty, l.moved = true, true
-}
-
 func (l *Lease) tearDown() {
 	for _, h := range l.State.Holdings {
 		switch blocker := l.blocked[h]; {
@@ -206,33 +111,6 @@ func (l *Lease) condemn(h *lease.Holding) bool {
 		return true
 	}
 	return false
-}
-
-// prove says why an object may be written to, or else why not.
-func prove(kind *driver.Kind, h *lease.Holding, object *driver.Object) (proof, fault string) {
-	it := describe(h.Kind, h.Ref, h.CloudName)
-	recorded := "the ledger maps this ID to the lease, as " + string(h.Tenure)
-	switch {
-	case h.Mark != "" && object.Mark == h.Mark:
-		return recorded + ", and a fresh read shows its mark " + string(h.Mark), ""
-	case object.Mark != "" && object.Mark != h.Bore:
-		return "", it + " now bears a mark that is not this lease's, so Sublet leaves it alone"
-	case !kind.ReusedID && !h.Stray:
-		return recorded + ", and the provider never reuses an ID", ""
-	case !h.Stray && !h.Created.IsZero() && object.Created.Equal(h.Created):
-		return recorded + ", and a fresh read shows the recorded creation time", ""
-	}
-	return "", it + " does not show this lease's mark, so it may be someone else's and Sublet leaves it alone"
-}
-
-// Disputed says why a ready object that the lease relies on may not be its own, or "".
-// Reporting it ready would hand out what may be a stranger's address.
-func Disputed(kind *driver.Kind, h *lease.Holding, object *driver.Object) string {
-	if !h.Owned() || object.Phase != lease.Ready || unmarkedYet(h) && (object.Mark == "" || object.Mark == h.Bore) {
-		return ""
-	}
-	_, fault := prove(kind, h, object)
-	return fault
 }
 
 // tidy has the helpers of each mark removed once its last object is gone.

@@ -6,64 +6,13 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/sublet/sublet/shared/lease"
 	"github.com/sublet/sublet/shared/sandbox"
 )
 
 // Token is the credential that Env hands out. Any other works too.
 const Token = "dop_v1_sandbox"
-
-// Settings are the delays, limits and faults. A limit of zero is off, and a
-// count of faults goes down as they happen.
-type Settings struct {
-	// A droplet boots in BootTime plus a share of BootSpread that its ID decides.
-	BootTime   sandbox.Duration `json:"boot_time"`
-	BootSpread sandbox.Duration `json:"boot_spread"`
-	DeleteTime sandbox.Duration `json:"delete_time"`
-	ActionTime sandbox.Duration `json:"action_time"`
-
-	// A new object is 404 for ReadLag and missing from lists for ListLag. A new
-	// SSH key is both, and refused in a droplet's create, for KeyLag as well.
-	ReadLag sandbox.Duration `json:"read_lag"`
-	ListLag sandbox.Duration `json:"list_lag"`
-	KeyLag  sandbox.Duration `json:"key_lag"`
-
-	DropletLimit      int `json:"droplet_limit"`
-	ReservedIPLimit   int `json:"reserved_ip_limit"`
-	PerMinute         int `json:"per_minute"`
-	PerHour           int `json:"per_hour"`
-	KeyListsPerMinute int `json:"key_lists_per_minute"`
-	// PageSize caps per_page below the API's 200.
-	PageSize int `json:"page_size"`
-
-	RevokedTokens   []string `json:"revoked_tokens"`
-	OtherTeamTokens []string `json:"other_team_tokens"`
-	// HideTags acts as if tokens lacked the scope tag:read.
-	HideTags bool `json:"hide_tags"`
-	// HideGPUs leaves GPU droplets out of every list but type=gpus.
-	HideGPUs bool `json:"hide_gpus"`
-	// EchoRequests quotes the request's token and body in each 422.
-	EchoRequests bool `json:"echo_requests"`
-
-	// VanishingDroplets never boot, and are removed VanishAfter their create.
-	VanishingDroplets int              `json:"vanishing_droplets"`
-	VanishAfter       sandbox.Duration `json:"vanish_after"`
-	// IgnoredDeletes of droplets are accepted and have no effect.
-	IgnoredDeletes int `json:"ignored_deletes"`
-	// PendingEvents refuses that many actions and deletes on idle droplets.
-	PendingEvents int `json:"pending_events"`
-	// FailedActions end as errored, with no effect. Creates are not among them.
-	FailedActions int `json:"failed_actions"`
-	// LostIPActions makes each assign and unassign action 404, although it runs.
-	LostIPActions bool `json:"lost_ip_actions"`
-	// HalfIPDeletes leave a reserved IP 404 but listed, until it is deleted again.
-	HalfIPDeletes int `json:"half_ip_deletes"`
-	// ProjectEmptyLag is how long an emptied project still refuses its delete.
-	ProjectEmptyLag sandbox.Duration `json:"project_empty_lag"`
-}
 
 // Cloud is the simulated provider.
 type Cloud struct {
@@ -144,76 +93,6 @@ func (*Cloud) Refuse(w http.ResponseWriter, status int) {
 		w.Header().Set("Retry-After", "2")
 	}
 	standard(status).write(w)
-}
-
-// Objects implements sandbox.Cloud. Tags are free and shared by whoever uses
-// the name, so only one that holds a mark counts as something left behind.
-// TXT records that hold marks are listed apart from the records that they mark.
-func (c *Cloud) Objects() []sandbox.Object {
-	var objects []sandbox.Object
-	c.eachObject(func(object sandbox.Object, _ func()) { objects = append(objects, object) })
-	return objects
-}
-
-// Remove implements sandbox.Cloud.
-func (c *Cloud) Remove(target sandbox.Object) {
-	removal := func() {}
-	c.eachObject(func(object sandbox.Object, remove func()) {
-		if object.Serial == target.Serial {
-			removal = remove
-		}
-	})
-	removal()
-}
-
-func (c *Cloud) eachObject(visit func(object sandbox.Object, remove func())) {
-	for _, team := range []*Team{&c.Team, &c.OtherTeam} {
-		t := c.at(team)
-		add := func(kind, id, name string, ready bool, birth Birth, remove func()) {
-			visit(sandbox.Object{Kind: "digitalocean_" + kind, ID: id, Name: name, Ready: ready, Serial: birth.Serial}, remove)
-		}
-		for _, key := range t.Keys {
-			add("ssh_key", key.id(), key.Name, true, key.Birth, func() { drop(&t.Keys, key) })
-		}
-		for _, droplet := range t.Droplets {
-			add("droplet", droplet.id(), droplet.Name, droplet.Status == "active", droplet.Birth, func() { t.destroyDroplet(droplet) })
-		}
-		for _, volume := range t.Volumes {
-			add("volume", volume.uuid(), volume.Name, true, volume.Birth, func() { t.destroyVolume(volume) })
-			if volume.Droplet != 0 {
-				add("volume_attachment", fmt.Sprint(volume.uuid(), "/", volume.Droplet), "", true, volume.Joined, func() { volume.Droplet = 0 })
-			}
-		}
-		for _, ip := range t.ReservedIPs {
-			add("reserved_ip", ip.Address, ip.Address, true, ip.Birth, func() { t.destroyIP(ip) })
-			if ip.Droplet != 0 {
-				add("reserved_ip_assignment", fmt.Sprint(ip.Address, "/", ip.Droplet), "", true, ip.Joined, func() { ip.Droplet = 0 })
-			}
-		}
-		for _, firewall := range t.Firewalls {
-			add("firewall", firewall.uuid(), firewall.Name, !t.now.Before(firewall.Applied), firewall.Birth, func() { drop(&t.Firewalls, firewall) })
-		}
-		for _, domain := range t.Domains {
-			add("domain", domain.Name, domain.Name, true, domain.Birth, func() { t.destroyDomain(domain) })
-			for _, record := range domain.Records {
-				kind := "record"
-				if record.Type == "TXT" && strings.HasPrefix(record.Name, "_sublet") {
-					kind = "txt_mark"
-				}
-				if !record.Automatic {
-					add(kind, record.id(), domain.qualify(record.Name), true, record.Birth, func() { drop(&domain.Records, record) })
-				}
-			}
-		}
-		for _, project := range t.Projects {
-			add("project", project.uuid(), project.Name, true, project.Birth, func() { t.destroyProject(project) })
-		}
-		for _, tag := range t.Tags {
-			if lease.FindMark(tag.Name) != "" {
-				add("tag", tag.Name, tag.Name, true, tag.Birth, func() { t.destroyTag(tag) })
-			}
-		}
-	}
 }
 
 // moment is a team at one instant, with all that was due by then done.

@@ -24,6 +24,8 @@ type Settings struct {
 	// Version is "3.6" or "4.0".
 	Version        string `json:"version"`
 	ControllerUUID string `json:"controller_uuid"`
+	// TLS12 rules out TLS 1.3, which makes a key exchange even to resume a session.
+	TLS12 bool `json:"tls12"`
 	// StartDelay is how long a unit takes to start.
 	StartDelay sandbox.Duration `json:"start_delay"`
 	// JoinDelay is how long the hooks of a new relation run.

@@ -33,6 +33,11 @@ func (c *Cloud) Serve(listener net.Listener) {
 		Certificates:     []tls.Certificate{identity().server},
 		CurvePreferences: []tls.CurveID{tls.X25519},
 	}
+	c.world.Locked(func() {
+		if c.Settings.TLS12 {
+			config.MaxVersion = tls.VersionTLS12
+		}
+	})
 	for {
 		conn, err := listener.Accept()
 		if err != nil {

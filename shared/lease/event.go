@@ -1,0 +1,30 @@
+package lease
+
+import (
+	"time"
+)
+
+// Event is a line of a lease's history, and a message on the events topic.
+type Event struct {
+	At       time.Time `json:"at"`
+	Type     EventType `json:"type"`
+	Lease    string    `json:"lease,omitempty"`
+	Resource string    `json:"resource,omitempty"`
+	State    string    `json:"state,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// EventType sorts events. Alerts match on it.
+type EventType string
+
+// The event types.
+const (
+	EventLease    EventType = "lease"
+	EventResource EventType = "resource"
+	EventRefusal  EventType = "refusal"
+	EventStuck    EventType = "stuck"
+	EventDenied   EventType = "denied"
+	EventOrphan   EventType = "orphan"
+	EventRepair   EventType = "repair"
+	EventVanished EventType = "vanished"
+)

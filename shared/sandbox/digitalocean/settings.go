@@ -1,0 +1,54 @@
+package digitalocean
+
+import (
+	"github.com/sublet/sublet/shared/sandbox"
+)
+
+// Settings are the delays, limits and faults. A limit of zero is off, and a
+// count of faults goes down as they happen.
+type Settings struct {
+	// A droplet boots in BootTime plus a share of BootSpread that its ID decides.
+	BootTime   sandbox.Duration `json:"boot_time"`
+	BootSpread sandbox.Duration `json:"boot_spread"`
+	DeleteTime sandbox.Duration `json:"delete_time"`
+	ActionTime sandbox.Duration `json:"action_time"`
+
+	// A new object is 404 for ReadLag and missing from lists for ListLag. A new
+	// SSH key is both, and refused in a droplet's create, for KeyLag as well.
+	ReadLag sandbox.Duration `json:"read_lag"`
+	ListLag sandbox.Duration `json:"list_lag"`
+	KeyLag  sandbox.Duration `json:"key_lag"`
+
+	DropletLimit      int `json:"droplet_limit"`
+	ReservedIPLimit   int `json:"reserved_ip_limit"`
+	PerMinute         int `json:"per_minute"`
+	PerHour           int `json:"per_hour"`
+	KeyListsPerMinute int `json:"key_lists_per_minute"`
+	// PageSize caps per_page below the API's 200.
+	PageSize int `json:"page_size"`
+
+	RevokedTokens   []string `json:"revoked_tokens"`
+	OtherTeamTokens []string `json:"other_team_tokens"`
+	// HideTags acts as if tokens lacked the scope tag:read.
+	HideTags bool `json:"hide_tags"`
+	// HideGPUs leaves GPU droplets out of every list but type=gpus.
+	HideGPUs bool `json:"hide_gpus"`
+	// EchoRequests quotes the request's token and body in each 422.
+	EchoRequests bool `json:"echo_requests"`
+
+	// VanishingDroplets never boot, and are removed VanishAfter their create.
+	VanishingDroplets int              `json:"vanishing_droplets"`
+	VanishAfter       sandbox.Duration `json:"vanish_after"`
+	// IgnoredDeletes of droplets are accepted and have no effect.
+	IgnoredDeletes int `json:"ignored_deletes"`
+	// PendingEvents refuses that many actions and deletes on idle droplets.
+	PendingEvents int `json:"pending_events"`
+	// FailedActions end as errored, with no effect. Creates are not among them.
+	FailedActions int `json:"failed_actions"`
+	// LostIPActions makes each assign and unassign action 404, although it runs.
+	LostIPActions bool `json:"lost_ip_actions"`
+	// HalfIPDeletes leave a reserved IP 404 but listed, until it is deleted again.
+	HalfIPDeletes int `json:"half_ip_deletes"`
+	// ProjectEmptyLag is how long an emptied project still refuses its delete.
+	ProjectEmptyLag sandbox.Duration `json:"project_empty_lag"`
+}
