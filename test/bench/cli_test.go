@@ -79,44 +79,84 @@ func clone(b *testing.B, store ledger.Store, name string, count int, tables ...l
 }
 
 func median(run func() time.Duration) time.Duration {
-	samples := make([]time.Duration, 11)
+	samples := make([]time.Duration, 7)
 	for i := range samples {
 		samples[i] = run()
 	}
 	return percentile(samples, 50)
 }
 
+// timing is how long a command took in one home.
+type timing struct {
+	command, size string
+	took          time.Duration
+}
+
+func (p *place) time(size, stdin string, args ...string) timing {
+	return timing{"`" + strings.Join(args, " ") + "`", size, median(func() time.Duration { return p.sublet(0, stdin, args...) })}
+}
+
+func timeManyLeases(p *place, store ledger.Store, count int) (timings []timing) {
+	p.sublet(0, droplet("seed"), "up", "-f", "-")
+	clone(p.b, store, "seed", count, ledger.Heads, ledger.Requests, ledger.States, ledger.Mappings)
+	size := fmt.Sprint(count, " leases")
+	for _, args := range [][]string{{"status", "pr-777"}, {"whois", "pr-777"}, {"history", "pr-777"}, {"extend", "seed", "1m"}, {"list"}, {"list", "--json"}} {
+		timings = append(timings, p.time(size, "", args...))
+	}
+	return append(timings, timing{"The dashboard's first page", size, dashboard(p)})
+}
+
+func timeLargeLease(p *place, _ ledger.Store, count int) []timing {
+	manifest, size := inputs.Droplets(count, 60), fmt.Sprint(count, " resources")
+	return []timing{
+		p.time(size, manifest, "validate", "-f", "-"), p.time(size+", new", manifest, "plan", "-f", "-"),
+		{"`up`, once", size, p.sublet(0, manifest, "up", "-f", "-")},
+		p.time(size+", unchanged", manifest, "plan", "-f", "-"), p.time(size, "", "sweep"), p.time(size, "", "doctor"),
+		{"`down`, once", size, p.sublet(0, "", "down", "large")},
+		{"`run`, once", size, p.sublet(0, manifest, "run", "-f", "-", "true")},
+	}
+}
+
+func timeAudit(p *place, _ ledger.Store, count int) []timing {
+	var log strings.Builder
+	for i := range count {
+		fmt.Fprintf(&log, `{"insertId": "%d", "timestamp": "2026-01-01T00:00:00Z", "protoPayload": {"serviceName": "compute.googleapis.com", `+
+			`"methodName": "v1.compute.instances.delete", "status": {"code": 5}, "resourceName": "projects/ci-project/zones/us-east1-b/instances/vm-%[1]d"}}`+"\n", i)
+	}
+	return []timing{{"`audit`, once", fmt.Sprint(count, " entries"), p.sublet(0, log.String(), "audit", "-")}}
+}
+
 func BenchmarkCommands(b *testing.B) {
-	heading("Commands, embedded: the median of 11 runs, process start included", "Command", "Size", "Time")
-	for _, count := range []int{1000, 10_000} {
-		p := newPlace(b, 0)
-		p.instant()
-		p.sublet(0, droplet("seed"), "up", "-f", "-")
-		store, err := sqlite.Open(b.Context(), filepath.Join(p.env[wire.VarStateDir], "ledger.db"))
-		if err != nil {
-			b.Fatal(err)
+	emulators := startEmulators(b)
+	heading("Commands on an instant cloud: the median of 7 runs, process start included", "Command", "Size", "Embedded", "Deployed")
+	for _, group := range []struct {
+		time  func(*place, ledger.Store, int) []timing
+		usual int
+	}{{timeLargeLease, 100}, {timeAudit, 100}, {timeManyLeases, 1000}} {
+		for _, count := range []int{group.usual, 10 * group.usual} {
+			p := newPlace(b, 0)
+			store, err := sqlite.Open(b.Context(), filepath.Join(p.env[wire.VarStateDir], "ledger.db"))
+			if err != nil {
+				b.Fatal(err)
+			}
+			p.instant()
+			embedded := group.time(p, store, count)
+			s := deploy(b, emulators, 0)
+			s.instant()
+			for i, deployed := range group.time(s.place, s.Ledger, count) {
+				row(deployed.command, deployed.size, embedded[i].took, deployed.took)
+			}
+			s.Close()
+			_ = store.Close()
 		}
-		clone(b, store, "seed", count, ledger.Heads, ledger.Requests, ledger.States, ledger.Mappings)
-		_ = store.Close()
-		for _, args := range [][]string{{"status", "pr-777"}, {"list"}, {"list", "--json"}, {"whois", "pr-777"}, {"history", "pr-777"}, {"extend", "seed", "1m"}} {
-			row("`"+strings.Join(args, " ")+"`", fmt.Sprint(count, " leases"), median(func() time.Duration { return p.sublet(0, "", args...) }))
-		}
-		row("The dashboard's first page", fmt.Sprint(count, " leases"), dashboard(p))
 	}
-	for _, count := range []int{100, 1000} {
-		p, manifest, size := newPlace(b, 0), inputs.Droplets(count, 60), fmt.Sprint(count, " resources")
-		p.instant()
-		for _, command := range []string{"validate", "plan"} {
-			row("`"+command+"`", size, median(func() time.Duration { return p.sublet(0, manifest, command, "-f", "-") }))
-		}
-		row("`up`, once, on an instant cloud", size, p.sublet(0, manifest, "up", "-f", "-"))
-		row("`plan` with no change, its cloud calls included", size, median(func() time.Duration { return p.sublet(0, manifest, "plan", "-f", "-") }))
-		row("`sweep`, its cloud calls included", size, median(func() time.Duration { return p.sublet(0, "", "sweep") }))
-		row("`down`, once, on an instant cloud", size, p.sublet(0, "", "down", "large"))
-	}
+}
+
+func BenchmarkCommandsWithoutALedger(b *testing.B) {
+	heading("Commands that need no ledger", "Command", "Time")
 	p := newPlace(b, 0)
-	for _, args := range [][]string{{"import", "examples/cml.tfstate", "--project", "ci-project"}, {"doctor"}, {"schema"}} {
-		row("`"+args[0]+"`", "", median(func() time.Duration { return p.sublet(0, "", args...) }))
+	for _, args := range [][]string{{"import", "examples/cml.tfstate", "--project", "ci-project"}, {"schema"}} {
+		row("`"+args[0]+"`", p.time("", "", args...).took)
 	}
 	var slowest time.Duration
 	var which string
@@ -125,7 +165,7 @@ func BenchmarkCommands(b *testing.B) {
 			slowest, which = took, input.Name
 		}
 	}
-	row("The slowest refusal of input past a limit", which, slowest)
+	row("The slowest refusal of input past a limit: "+which, slowest)
 }
 
 func dashboard(p *place) time.Duration {

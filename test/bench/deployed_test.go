@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"regexp"
@@ -187,34 +188,47 @@ func throughput(s *site) {
 	row("Lease cycles a second, on an instant cloud", fmt.Sprintf("%.0f; the functions use %.1f ms of CPU a cycle", cycles/took.Seconds(), float64((used()-cpu).Milliseconds())/cycles))
 }
 
+// push delivers a message as Pub/Sub would, and waits for the ack.
+func (s *site) push(entry string, message request.Message) {
+	body, _ := json.Marshal(map[string]request.Message{"message": message})
+	reply, err := http.Post(s.URL(entry), "application/json", bytes.NewReader(body))
+	if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusNoContent {
+		s.b.Fatal(reply, err)
+	}
+}
+
 func latency(s *site) {
 	s.instant()
-	var samples []time.Duration
-	for i := range 220 {
-		// A key is ready at once, so no poll for an earlier lease can pass for the first call.
-		key := "{name: pr-%d, ttl: 1h, resources: {key: {kind: digitalocean_ssh_key, spec: {public_key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA%s}}}}"
-		message := request.Message{Data: fmt.Appendf(nil, key, i, lease.Digest(42, fmt.Sprint(i)))}
-		took := s.firstCall("", func() { s.Post(s.b.Context(), request.TopicProvision, message) })
-		s.await(lease.LeaseReady, i+1)
-		if time.Sleep(50 * time.Millisecond); i >= 20 {
-			samples = append(samples, took)
+	leases := 0
+	measure := func(what string, send func(request.Message)) {
+		var samples []time.Duration
+		for i := range 220 {
+			// A key is ready at once, so no poll for an earlier lease can pass for the first call.
+			key := "{name: pr-%d, ttl: 1h, resources: {key: {kind: digitalocean_ssh_key, spec: {public_key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA%s}}}}"
+			leases++
+			took := s.firstCall("", func() {
+				send(request.Message{Data: fmt.Appendf(nil, key, leases, lease.Digest(42, fmt.Sprint(leases)))})
+			})
+			s.await(lease.LeaseReady, leases)
+			// A fixed pause would fall into step with the emulator's own polling.
+			if time.Sleep(20*time.Millisecond + rand.N(100*time.Millisecond)); i >= 20 {
+				samples = append(samples, took)
+			}
 		}
+		row(what+" to first cloud call, warm, 200 times", fmt.Sprintf("p50 %d ms, p99 %d ms", percentile(samples, 50).Milliseconds(), percentile(samples, 99).Milliseconds()))
 	}
-	row("Publish to first cloud call, warm, 200 times", fmt.Sprintf("p50 %d ms, p99 %d ms", percentile(samples, 50).Milliseconds(), percentile(samples, 99).Milliseconds()))
+	measure("Publish", func(message request.Message) { s.Post(s.b.Context(), request.TopicProvision, message) })
+	measure("Push", func(message request.Message) { s.push(request.EntryProvision, message) })
 }
 
 func coldStart(s *site) {
 	row("Function start to its first reply, which stores a teardown", median(func() time.Duration {
 		s.Kill(request.EntryTeardown)
-		body, _ := json.Marshal(map[string]request.Message{"message": {Data: fmt.Appendf(nil, `{"name": "%d"}`, time.Now().UnixNano())}})
 		start := time.Now()
 		if err := s.Start(s.b.Context(), request.EntryTeardown); err != nil {
 			s.b.Fatal(err)
 		}
-		reply, err := http.Post(s.URL(request.EntryTeardown), "application/json", bytes.NewReader(body))
-		if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusNoContent {
-			s.b.Fatal(reply, err)
-		}
+		s.push(request.EntryTeardown, request.Message{Data: fmt.Appendf(nil, `{"name": "%d"}`, start.UnixNano())})
 		return time.Since(start)
 	}))
 }

@@ -72,7 +72,7 @@ func list[T any](ctx context.Context, c *client, path, key string, filter url.Va
 			} `json:"meta"`
 			Links godo.Links `json:"links"`
 			// The objects' key differs from list to list.
-			Rest map[string]jsontext.Value `json:",embed"`
+			Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // it does not know this option of the second JSON package
 		}
 		var objects []T
 		if err := errors.Join(text.DecodeJSON(body.Bytes(), &page), text.DecodeJSON(page.Rest[key], &objects)); err != nil {
