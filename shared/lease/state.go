@@ -24,8 +24,8 @@ type State struct {
 	Outputs  Values     `json:"outputs,omitempty"`
 	// SpentUSD is what the objects that are gone have cost.
 	SpentUSD float64 `json:"spent_usd,omitempty"`
-	// Retired lists the attempts that have ended. An object that turns up from
-	// one of them is a twin, and is deleted unasked.
+	// Retired lists the attempts that have ended, and some of their objects. Another
+	// that turns up from one of them is a twin, and is deleted unasked.
 	Retired []string `json:"retired,omitempty"`
 	History []Event  `json:"history,omitempty"`
 }

@@ -32,11 +32,16 @@ func subjects() []subject {
 	return all
 }
 
+func subjectOf(kind string) subject {
+	all := subjects()
+	return all[slices.IndexFunc(all, func(s subject) bool { return s.Kind == kind })]
+}
+
 // pool is what seeds draw from. A Juju history takes much longer than
 // the others, for its TLS, so it is drawn half as often.
 func pool() []subject {
 	all := append(subjects(), slices.DeleteFunc(subjects(), func(s subject) bool { return strings.HasPrefix(s.Kind, "juju_") })...)
-	key := all[slices.IndexFunc(all, func(s subject) bool { return s.Kind == "digitalocean_ssh_key" })]
+	key := subjectOf("digitalocean_ssh_key")
 	key.sharing = true
 	return append(all, key, key)
 }

@@ -30,7 +30,7 @@ func stage(t *testing.T, kind string, test func(scene)) {
 	rig.Run(t, func(r *rig.Rig) {
 		all := clouds.New()
 		r.World, r.Config.Catalog, r.Config.Secrets["PLANTED"] = all.World, wire.Catalog, kinds.Secret
-		test(scene{r, subjects()[slices.IndexFunc(subjects(), func(s subject) bool { return s.Kind == kind })], all})
+		test(scene{r, subjectOf(kind), all})
 	})
 }
 
@@ -256,4 +256,21 @@ func TestACreateSentTwiceLeavesNoTwinWhenAPersonDeletesTheFirst(t *testing.T) {
 		s.MustDown("a")
 		s.ExpectNothing()
 	})
+}
+
+// This one needs two workers, so it is a history.
+func TestALateReceiptDoesNotBringBackAnAddressThatWasReleased(t *testing.T) {
+	h := history{
+		subject: subjectOf("digitalocean_reserved_ip"), seed: 854670, Skew: -10 * time.Second,
+		Actions: []action{
+			{Deed: up, Lease: "a", Variant: base, Deliveries: []time.Duration{0}},
+			{At: 1400 * time.Millisecond, Deed: down, Lease: "a", Deliveries: []time.Duration{1800 * time.Millisecond, 0}},
+			{At: 21 * time.Second, Deed: personReuses, Lease: "b", Variant: base},
+		},
+		Faults: []fault{{Step: 5, Mishap: sleeps, For: 16 * time.Second}, {Step: 6, Mishap: crashAfter}, {Step: 10, Mishap: noReply}},
+	}
+	var story strings.Builder
+	if violation := replay(t, h, &story); violation != "" {
+		t.Fatalf("%s\n%s", violation, ending(&story))
+	}
 }

@@ -57,6 +57,10 @@ func (l *Lease) unwant(h *lease.Holding) {
 func (l *Lease) retire(h *lease.Holding, reason string) {
 	if h.Attempt != "" {
 		l.State.Retired = append(l.State.Retired, h.Attempt)
+		// A receipt that is still on its way would bring it back, with an ID that may be a stranger's by then.
+		if h.ID != "" && (!h.Answered || l.kind(h.Kind).ReusedID) {
+			l.State.Retired = append(l.State.Retired, outcomeID(h.Attempt, h.ID))
+		}
 		l.State.Retired = l.State.Retired[max(0, len(l.State.Retired)-mostRetired):]
 	}
 	l.note(lease.EventResource, h.Resource, lease.ResourceGone, reason)

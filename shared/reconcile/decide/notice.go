@@ -69,13 +69,19 @@ func StandingOf(state *lease.State, kind *driver.Kind, ref lease.Ref, mark lease
 	return standing
 }
 
+// outcomeID stands in State.Retired for an attempt's object that was seen gone.
+func outcomeID(attempt, id string) string { return lease.Digest(12, attempt, id) }
+
 func (l *Lease) heedStray(notice lease.Notice) {
 	if notice.Mark.Owner() != l.rules.Owner || notice.Mark.Key() != l.Key {
 		return
 	}
+	attempt := lease.AttemptID(notice.Kind, notice.Mark, notice.Name)
+	if notice.Type == lease.NoticeReceipt && slices.Contains(l.State.Retired, outcomeID(attempt, notice.ID)) {
+		return
+	}
 	switch StandingOf(l.State, l.kind(notice.Kind), notice.Ref, notice.Mark) {
 	case Held:
-		attempt := lease.AttemptID(notice.Kind, notice.Mark, notice.Name)
 		for _, h := range l.State.Holdings {
 			if h.ID == "" && h.Attempt == attempt && h.Step != lease.Tidying && !l.holds(h.Kind, notice.Ref) {
 				h.Ref, h.Acknowledged, h.AbsentSince, l.Dirty = notice.Ref, l.now, time.Time{}, true
