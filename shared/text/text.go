@@ -66,10 +66,12 @@ func Lazy(pattern string) func() *regexp.Regexp {
 
 // Line escapes what would break a line or steer a terminal.
 func Line(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var line strings.Builder
-	line.Grow(len(text))
 	for _, r := range text {
-		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r) {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			quoted := strconv.QuoteRuneToASCII(r)
 			line.WriteString(quoted[1 : len(quoted)-1])
 		} else {

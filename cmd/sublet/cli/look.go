@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -47,6 +48,7 @@ func (a *app) list() *cobra.Command {
 			if err := a.open(ctx); err != nil {
 				return err
 			}
+			debug.SetGCPercent(400) // nearly all that it reads stays in use until it exits
 			leases, err := a.home.Engine().Leases(ctx, all)
 			if err != nil {
 				return err

@@ -4,6 +4,7 @@ package view
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -73,13 +74,14 @@ func (p Printer) layout(rows [][]string, painted, width int) []string {
 		}
 	}
 	lines := make([]string, len(rows))
+	var line bytes.Buffer
 	for r, row := range rows {
-		var line strings.Builder
+		line.Reset()
 		for i, cell := range row {
 			line.WriteString(cell)
 			line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2))
 		}
-		lines[r] = strings.TrimRight(line.String(), " ")
+		lines[r] = string(bytes.TrimRight(line.Bytes(), " "))
 		if width > 0 && utf8.RuneCountInString(lines[r]) >= width {
 			lines[r] = string([]rune(lines[r])[:width-1])
 		}
@@ -97,7 +99,7 @@ func (p Printer) layout(rows [][]string, painted, width int) []string {
 }
 
 func (p Printer) table(rows [][]string, painted int) {
-	out := bufio.NewWriter(p.out)
+	out := bufio.NewWriterSize(p.out, 64<<10)
 	for _, line := range p.layout(rows, painted, 0) {
 		fmt.Fprintln(out, line)
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,7 +37,8 @@ INSERT INTO clock VALUES (0);
 PRAGMA user_version = 1;
 COMMIT;`
 
-// An intent must survive a power cut that follows its create, hence FULL.
+// An intent must survive a power cut that follows its create, hence FULL. A long
+// list reads pages all over the file, hence the memory map.
 const options = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=mmap_size(268435456)"
 
 const columns = "r.id, r.version, r.format, r.due, r.expires, r.data"
@@ -181,6 +183,9 @@ func (s *Store) query(ctx context.Context, table ledger.Table, query string, arg
 	for rows.Next() {
 		if err := rows.Scan(&id, &version, &format, &due, &expires, &data); err != nil {
 			return nil, s.describe(err)
+		}
+		if len(records) == cap(records) {
+			records = slices.Grow(records, len(records)) // append grows a long list by only a quarter
 		}
 		records = append(records, ledger.Record{
 			Key: ledger.Key{Table: table, ID: id.String}, Version: version.Int64, Format: int(format.Int64),
