@@ -16,7 +16,7 @@ import (
 // overlay, so that the product has no switch for it.
 var safeguards = []struct{ name, file, old, new string }{
 	{"settle window", "reconcile/decide/absorb.go", "if absentFor < settleWindow(kind) {", "if false {"},
-	{"mark check", "reconcile/decide/teardown.go", `case h.Mark != "" && object.Mark == h.Mark:`, "case true:"},
+	{"mark check", "reconcile/decide/proof.go", `case h.Mark != "" && object.Mark == h.Mark:`, "case true:"},
 	{"fencing", "reconcile/round.go", "t.key), t.stateVersion, l.State)", "t.key), ledger.AnyVersion, l.State)"},
 	{"tombstone", "request/admit.go", "wanted.Newest = lease.Latest(wanted.Newest, r.At)", ""},
 	{"absence check", "reconcile/decide/record.go", "h.Accepted, h.Sends, h.AbsentSince = l.now, h.Sends+1, time.Time{}", `l.vanish(h, "")`},
