@@ -332,3 +332,9 @@ func TestAuditCatchesUpOnMissedEntries(t *testing.T) {
 	u.start("", "audit", "--since", "1h", "--project", cml.Project).exits(0, "repaired")
 	u.expectNothing()
 }
+
+func TestASweepThatTimesOutBeforeItsAnswerIsPending(t *testing.T) {
+	d := deploy(t, nil)
+	d.site.Kill(request.EntryTeardown)
+	d.start("", "sweep", "--timeout", "10s").exits(8, "timed out")
+}
