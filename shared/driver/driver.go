@@ -217,3 +217,9 @@ func SplitName(cloudName string) (string, lease.Mark) {
 	}
 	return cloudName[:cut-1], lease.Mark(cloudName[cut:])
 }
+
+// TimeOf reads an RFC 3339 timestamp in a reply. It is zero if the provider does not say.
+func TimeOf(text string) time.Time {
+	parsed, _ := time.Parse(time.RFC3339, text)
+	return parsed
+}

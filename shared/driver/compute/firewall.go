@@ -47,7 +47,7 @@ func describeFirewall(at place, rule *gce.Firewall) driver.Object {
 	ref := lease.Ref{Scope: at.project, Name: rule.Name, ID: strconv.FormatUint(rule.Id, 10)}
 	_, sealed := splitDescription(rule.Description)
 	return driver.Object{
-		Ref: ref, Mark: unseal(sealed, ref), Created: gcp.TimeOf(rule.CreationTimestamp), Phase: lease.Ready, Raw: rule,
+		Ref: ref, Mark: unseal(sealed, ref), Created: driver.TimeOf(rule.CreationTimestamp), Phase: lease.Ready, Raw: rule,
 		Outputs: FirewallOutputs{ID: ref.ID, Name: rule.Name, Project: at.project, SelfLink: rule.SelfLink},
 	}
 }

@@ -68,7 +68,7 @@ func describeInstance(at place, vm *gce.Instance) driver.Object {
 		}
 	}
 	object := driver.Object{
-		Ref: ref, Mark: unseal(vm.Labels[gcp.MarkLabel], ref), Created: gcp.TimeOf(vm.CreationTimestamp),
+		Ref: ref, Mark: unseal(vm.Labels[gcp.MarkLabel], ref), Created: driver.TimeOf(vm.CreationTimestamp),
 		Phase: lease.Pending, Outputs: outputs, Raw: vm,
 	}
 	switch {

@@ -114,8 +114,8 @@ func (j jobs) observeName(ctx context.Context, item driver.Item) driver.Result {
 	}
 	var objects []driver.Object
 	for _, summary := range listed {
-		if created := gcp.TimeOf(summary.CreateTime); finished(summary) && item.Stage == driver.Looking {
-			notes.Earlier = later(notes.Earlier, created)
+		if created := driver.TimeOf(summary.CreateTime); finished(summary) && item.Stage == driver.Looking {
+			notes.Earlier = lease.Latest(notes.Earlier, created)
 			continue
 		} else if finished(summary) && !created.IsZero() && created.Before(notes.Earlier) {
 			continue
@@ -163,11 +163,4 @@ func (j jobs) List(ctx context.Context, owner lease.Owner, project string) ([]dr
 		}
 	}
 	return objects, nil
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -50,7 +50,7 @@ func stateName(job *df.Job) string {
 func objectOf(scope string, job *df.Job) driver.Object {
 	object := driver.Object{
 		Ref:  lease.Ref{Scope: scope, Name: job.Name, ID: job.Id},
-		Mark: gcp.MarkOf(job.Labels), Phase: cmp.Or(phases[job.CurrentState], lease.Pending), Created: gcp.TimeOf(job.CreateTime), Raw: job,
+		Mark: gcp.MarkOf(job.Labels), Phase: cmp.Or(phases[job.CurrentState], lease.Pending), Created: driver.TimeOf(job.CreateTime), Raw: job,
 		Outputs: jobOutputs{ID: job.Id, JobID: job.Id, Name: job.Name, State: job.CurrentState, Type: job.Type},
 	}
 	if object.Phase != lease.Ready {

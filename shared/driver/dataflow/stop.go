@@ -10,6 +10,7 @@ import (
 
 	"github.com/sublet/sublet/shared/driver"
 	"github.com/sublet/sublet/shared/driver/gcp"
+	"github.com/sublet/sublet/shared/lease"
 )
 
 // defaultDrainTimeout is drain_timeout's default, for a job that has no spec.
@@ -32,7 +33,7 @@ func (j jobs) Delete(ctx context.Context, item driver.Item, object driver.Object
 	drainable := job.Type == typeStreaming && (job.CurrentState == stateRunning || job.CurrentState == stateDraining)
 	if drainable && local.OnDelete != "cancel" {
 		// A drain that began late, after an outage, still gets its whole time.
-		overdue := item.Now.Sub(later(item.Since, notes.Drained)) >= cmp.Or(local.DrainTimeout, defaultDrainTimeout)
+		overdue := item.Now.Sub(lease.Latest(item.Since, notes.Drained)) >= cmp.Or(local.DrainTimeout, defaultDrainTimeout)
 		if job.CurrentState == stateRunning && notes.Drained.IsZero() {
 			err := j.request(ctx, object, stateDrained)
 			if err == nil {

@@ -195,7 +195,7 @@ func dropletObject(droplet *godo.Droplet, item driver.Item) driver.Object {
 	outputs.IPv6Address, _ = droplet.PublicIPv6()
 	object := driver.Object{
 		Ref: lease.Ref{Name: droplet.Name, ID: outputs.ID}, Mark: lease.FindMark(droplet.Tags...), Phase: lease.Pending,
-		Created: timeOf(droplet.Created), Outputs: outputs, HourlyUSD: size.PriceHourly, Raw: droplet,
+		Created: driver.TimeOf(droplet.Created), Outputs: outputs, HourlyUSD: size.PriceHourly, Raw: droplet,
 	}
 	switch {
 	case droplet.Status == "archive":

@@ -68,7 +68,7 @@ func firewallObject(firewall *godo.Firewall, spec *firewallSpec) driver.Object {
 	name, mark := driver.SplitName(firewall.Name)
 	object := driver.Object{
 		Ref: lease.Ref{Name: name, ID: firewall.ID}, CloudName: firewall.Name, Mark: mark, Phase: lease.Ready,
-		Created: timeOf(firewall.Created), Outputs: firewallOutputs{firewall.ID}, Raw: firewall,
+		Created: driver.TimeOf(firewall.Created), Outputs: firewallOutputs{firewall.ID}, Raw: firewall,
 	}
 	switch firewall.Status {
 	case "waiting":

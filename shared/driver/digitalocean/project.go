@@ -126,7 +126,7 @@ func projectObject(project *godo.Project, spec *projectSpec, members []string) d
 	d.text("environment", strings.ToLower(spec.Environment), strings.ToLower(project.Environment))
 	d.when(len(without(spec.Resources, members)) > 0, "resources")
 	return driver.Object{
-		Ref: lease.Ref{Name: project.Name, ID: project.ID}, Mark: mark, Phase: lease.Ready, Created: timeOf(project.CreatedAt), Drift: d,
+		Ref: lease.Ref{Name: project.Name, ID: project.ID}, Mark: mark, Phase: lease.Ready, Created: driver.TimeOf(project.CreatedAt), Drift: d,
 		Outputs: projectOutputs{project.ID, project.Name, project.OwnerUUID}, Raw: projectRaw{description, members},
 	}
 }

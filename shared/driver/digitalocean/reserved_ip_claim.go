@@ -40,7 +40,7 @@ func (c ipClaim) projectName() string { return helperPrefix + c.Name + "-" + str
 func claimIn(project *godo.Project) (ipClaim, bool) {
 	name, mark := driver.SplitName(project.Name)
 	name, isHelper := strings.CutPrefix(name, helperPrefix)
-	claim := ipClaim{Mark: mark, Name: name, Project: project.ID, Created: timeOf(project.CreatedAt)}
+	claim := ipClaim{Mark: mark, Name: name, Project: project.ID, Created: driver.TimeOf(project.CreatedAt)}
 	if _, err := fmt.Sscanf(project.Description, sealFormat, &claim.Address, &claim.Reservation); err != nil {
 		claim.Address, claim.Reservation = "", 0
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sublet/sublet/shared/driver"
 	"github.com/sublet/sublet/shared/lease"
@@ -83,11 +82,6 @@ func mapped[From, To any](values []From, convert func(From) To) []To {
 func number(id string) int {
 	value, _ := strconv.Atoi(id)
 	return value
-}
-
-func timeOf(text string) time.Time {
-	parsed, _ := time.Parse(time.RFC3339, text) // zero stands for unknown
-	return parsed
 }
 
 // badID refuses a manifest's `id` before it can become part of a URL.

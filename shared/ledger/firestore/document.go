@@ -91,13 +91,13 @@ func decode(table ledger.Table, document *pb.Document) (ledger.Record, error) {
 	return record, nil
 }
 
-func checkLimits(request *pb.CommitRequest) error {
+func checkLimits(request *pb.CommitRequest, size int) error {
 	for _, write := range request.GetWrites() {
 		if size := proto.Size(write.GetUpdate()); size > largestDocument {
 			return fmt.Errorf("%s would take %d bytes, over Firestore's limit of 1 MiB a document", write.GetUpdate().GetName(), size)
 		}
 	}
-	if size := proto.Size(request); size > largestRequest {
+	if size > largestRequest {
 		return fmt.Errorf("a commit would take %d bytes, over Firestore's limit of 10 MiB", size)
 	}
 	return nil

@@ -97,10 +97,11 @@ func (s *Store) Commit(ctx context.Context, writes ...ledger.Write) (int64, erro
 		}
 		request.Writes = append(request.Writes, encoded)
 	}
-	if err := checkLimits(request); err != nil {
+	size := proto.Size(request)
+	if err := checkLimits(request, size); err != nil {
 		return 0, err
 	}
-	version, err := await[[]*pb.Write, int64](ctx, s.commits, request.Writes, max(proto.Size(request), len(writes)*sharedBytes/sharedWrites))
+	version, err := await[[]*pb.Write, int64](ctx, s.commits, request.Writes, max(size, len(writes)*sharedBytes/sharedWrites))
 	switch {
 	case conflicted(err):
 		return 0, fmt.Errorf("%w (%w)", ledger.ErrConflict, err)
