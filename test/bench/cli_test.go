@@ -126,13 +126,20 @@ func timeAudit(p *place, _ ledger.Store, count int) []timing {
 	return []timing{{"`audit`, once", fmt.Sprint(count, " entries"), p.sublet(0, log.String(), "audit", "-")}}
 }
 
+func timeForget(p *place, _ ledger.Store, count int) []timing {
+	p.sublet(0, strings.Replace(droplet("stuck"), "    kind:", fmt.Sprintf("    count: %d\n    kind:", count), 1), "up", "-f", "-")
+	p.Inject(sandbox.Rule{Op: "DELETE /v2/droplets/{id}", Times: -1, Fault: sandbox.Fault{Status: http.StatusForbidden}})
+	p.sublet(1, "", "down", "stuck")
+	return []timing{{"`forget`, once", fmt.Sprint(count, " resources"), p.sublet(0, "", "forget", "stuck", "web")}}
+}
+
 func BenchmarkCommands(b *testing.B) {
 	emulators := startEmulators(b)
 	heading("Commands on an instant cloud: the median of 7 runs, process start included", "Command", "Size", "Embedded", "Deployed")
 	for _, group := range []struct {
 		time  func(*place, ledger.Store, int) []timing
 		usual int
-	}{{timeLargeLease, 100}, {timeAudit, 100}, {timeManyLeases, 1000}} {
+	}{{timeLargeLease, 100}, {timeForget, 100}, {timeAudit, 100}, {timeManyLeases, 1000}} {
 		for _, count := range []int{group.usual, 10 * group.usual} {
 			p := newPlace(b, 0)
 			store, err := sqlite.Open(b.Context(), filepath.Join(p.env[wire.VarStateDir], "ledger.db"))
@@ -155,7 +162,7 @@ func BenchmarkCommands(b *testing.B) {
 func BenchmarkCommandsWithoutALedger(b *testing.B) {
 	heading("Commands that need no ledger", "Command", "Time")
 	p := newPlace(b, 0)
-	for _, args := range [][]string{{"import", "examples/cml.tfstate", "--project", "ci-project"}, {"schema"}} {
+	for _, args := range [][]string{{"import", "examples/cml.tfstate", "--project", "ci-project"}, {"schema"}, {"init", "-f", "-"}} {
 		row("`"+args[0]+"`", p.time("", "", args...).took)
 	}
 	var slowest time.Duration
